@@ -1,0 +1,3 @@
+from tabplan_spec.cli import main
+
+main()

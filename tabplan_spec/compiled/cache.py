@@ -1,0 +1,67 @@
+"""Machine code on disk, one file for each kernel and set of argument types.
+
+Numba's own cache notices edits only in the kernel's file, so a changed callee would run stale; and its
+shared index lets two processes that compile at once take each other's code.
+"""
+
+import contextlib
+import functools
+import hashlib
+import os
+import pickle
+import sys
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+import platformdirs
+from numba.core import compiler, serialize
+
+_PACKAGE = Path(__file__).parent.parent
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("TABPLAN_CACHE") or platformdirs.user_cache_dir("tabplan"))
+
+
+@functools.cache
+def source_digest(subpackage: str) -> str:
+    """A digest of all the source that a kernel of `subpackage` can reach."""
+    files = sorted({*(_PACKAGE / "compiled").rglob("*.py"), *(_PACKAGE / subpackage).rglob("*.py")})
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+class KernelCache:
+    """Stands in for a dispatcher's `numba.core.caching.Cache`. Where nothing can be written, kernels run uncached."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._name = f"{function.__module__}.{function.__qualname__}"
+
+    @property
+    def cache_path(self) -> Path:
+        return cache_folder()
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            payload = pickle.loads(self._file(signature, context.codegen()).read_bytes())
+        except (OSError, EOFError, pickle.UnpicklingError):
+            return None
+        return compiler.CompileResult._rebuild(context, *payload)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        if compiled.library.has_dynamic_globals:
+            return
+        file = self._file(signature, compiled.codegen)
+        draft = file.with_suffix(f".{uuid.uuid4().hex}")
+        with contextlib.suppress(OSError):
+            file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            draft.write_bytes(serialize.dumps(compiled._reduce()))
+            draft.replace(file)
+
+    def _file(self, signature: Any, codegen: Any) -> Path:
+        sources = source_digest(self._name.split(".")[1])
+        toolchain = (sys.version, numba.__version__, numba.config.BOUNDSCHECK, codegen.magic_tuple())
+        key = hashlib.sha256(repr((sources, toolchain, str(signature))).encode()).hexdigest()[:32]
+        return self.cache_path / f"{self._name}-{key}.kernel"

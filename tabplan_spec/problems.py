@@ -1,0 +1,95 @@
+"""What is wrong with an input, where it stands, and how to mend it."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal, Protocol
+
+Key = str | int
+Span = tuple[int, int]
+"""The characters `text[start:end]` of a value, such as one name in an expression."""
+
+
+@dataclass(frozen=True)
+class Position:
+    """A stretch of one line of a file. Lines and columns count from 1."""
+
+    file: str | None = None
+    line: int | None = None
+    column: int | None = None
+    length: int = 1
+    excerpt: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Problem(Position):
+    """One cause, with a stable `code` for programs and a `hint` that gives the fix."""
+
+    code: str
+    message: str
+    hint: str | None = None
+    severity: Literal["error", "warning"] = "error"
+
+    def __str__(self) -> str:
+        where = ":".join(str(part) for part in (self.file, self.line, self.column) if part is not None)
+        text = f"{where}: {self.message}" if where else self.message
+        return f"{text} ({self.hint})" if self.hint else text
+
+
+class SpecError(ValueError):
+    """A spec, a model or a job that cannot go on; `problems` holds every reason that was found."""
+
+    def __init__(self, *problems: Problem) -> None:
+        super().__init__(*problems)
+        self.problems = list(problems)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+class Source(Protocol):
+    """A document that can find its own values. It is asked only when there is a problem to report."""
+
+    def locate(self, path: tuple[Key, ...], span: Span | None, on_key: bool) -> Position:
+        """Where the value at `path` stands or, if it is not there, the nearest one that holds it."""
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a value was written. `place / "key"` is the place of its child.
+
+    `Place()` is nowhere, for values that a program passed in.
+    """
+
+    source: Source | None = None
+    path: tuple[Key, ...] = ()
+    grafts: Mapping[Key, Place] = field(default_factory=dict)
+
+    def __truediv__(self, key: Key) -> Place:
+        return self.grafts.get(key) or Place(self.source, (*self.path, key))
+
+    def graft(self, path: tuple[Key, ...], origin: Place) -> Place:
+        """This place, once the value at `path` has been replaced by one written at `origin`."""
+        if not path:
+            return origin
+        return replace(self, grafts={**self.grafts, path[0]: (self / path[0]).graft(path[1:], origin)})
+
+    def problem(
+        self, code: str, message: str, hint: str | None = None, *, span: Span | None = None, on_key: bool = False
+    ) -> Problem:
+        position = self.source.locate(self.path, span, on_key) if self.source else Position()
+        return Problem(**vars(position), code=code, message=message, hint=hint)
+
+    def error(
+        self, code: str, message: str, hint: str | None = None, *, span: Span | None = None, on_key: bool = False
+    ) -> SpecError:
+        return SpecError(self.problem(code, message, hint, span=span, on_key=on_key))
+
+
+def did_you_mean(word: str, known: Iterable[str], otherwise: str | None = None) -> str | None:
+    """A hint naming the known word nearest to `word`, if any is near."""
+    by_folded = {name.casefold(): name for name in known if name != word}
+    nearest = difflib.get_close_matches(word.casefold(), by_folded, n=1, cutoff=0.7)
+    return f"did you mean `{by_folded[nearest[0]]}`?" if nearest else otherwise

@@ -1,0 +1,153 @@
+"""What users call states and actions. Compiled code knows each as a row of integer codes, or by its index."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Codes = tuple[int, ...]
+_COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^\[]*\])")
+
+
+def written(value: Any) -> str:
+    """A value as it appears in a name."""
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, list | tuple | np.ndarray):
+        return f"[{','.join(map(written, value))}]"
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value)
+
+
+@dataclass(frozen=True)
+class Variable:
+    """An integer variable is its own code; any other is coded by its position in `labels`."""
+
+    name: str
+    labels: Sequence[Any] | None = None
+    size: int | None = None
+    """The length of a vector; None for a single value."""
+
+    @property
+    def width(self) -> int:
+        return 1 if self.size is None else self.size
+
+    def decode(self, codes: Sequence[int]) -> Any:
+        values = [int(code) if self.labels is None else self.labels[code] for code in codes]
+        return values[0] if self.size is None else values
+
+    def encode(self, value: Any) -> list[int]:
+        """The codes of a value or of its written form. Raises KeyError if the variable has no such value."""
+        if self.size is None:
+            return [self._code(value)]
+        if isinstance(value, str):
+            value = re.findall(r"[^\[\],\s]+", value)
+        if not isinstance(value, list | tuple | np.ndarray) or len(value) != self.size:
+            raise KeyError(value)
+        return [self._code(each) for each in value]
+
+    def _code(self, value: Any) -> int:
+        if self.labels is not None:
+            return self._label_codes[written(value)]
+        if type(value) is int:
+            return value
+        try:
+            return int(written(value))
+        except ValueError:
+            raise KeyError(value) from None
+
+    @cached_property
+    def _label_codes(self) -> dict[str, int]:
+        return {written(label): code for code, label in enumerate(self.labels or ())}
+
+
+@dataclass(frozen=True)
+class Space:
+    """The variables that make up a state or an action."""
+
+    variables: tuple[Variable, ...]
+    positional: bool = False
+    """Names leave the variables' own names out, as a grid's `2,0` does."""
+
+    @cached_property
+    def width(self) -> int:
+        return sum(variable.width for variable in self.variables)
+
+    def decode(self, codes: Sequence[int]) -> dict[str, Any]:
+        values, start = {}, 0
+        for variable in self.variables:
+            values[variable.name] = variable.decode(codes[start : start + variable.width])
+            start += variable.width
+        return values
+
+    def name(self, codes: Sequence[int]) -> str:
+        bare = self.positional or len(self.variables) == 1
+        return ",".join(written(v) if bare else f"{name}={written(v)}" for name, v in self.decode(codes).items())
+
+    def encode(self, key: str | Mapping[str, Any]) -> Codes:
+        """The codes of a name, or of a mapping of variables. Raises KeyError if it is neither."""
+        values = self._parse(key) if isinstance(key, str) else key
+        if len(values) != len(self.variables):
+            raise KeyError(key)
+        return tuple([code for variable in self.variables for code in variable.encode(values[variable.name])])
+
+    def _parse(self, name: str) -> dict[str, str]:
+        if len(self.variables) == 1:
+            only = self.variables[0]
+            is_label = only.labels is not None and name in only._label_codes
+            return {only.name: name if is_label else name.removeprefix(f"{only.name}=")}
+        fields = [field.strip() for field in _COMMA_OUTSIDE_BRACKETS.split(name)]
+        if len(fields) != len(self.variables):
+            raise KeyError(name)
+        values = {}
+        for variable, field in zip(self.variables, fields, strict=True):
+            left, equals, right = field.partition("=")
+            values[left.strip() if equals else variable.name] = right.strip() if equals else field
+        return values
+
+
+@dataclass(frozen=True, eq=False)
+class Names:
+    """The states, or the actions, of a table. A name is made only when it is asked for."""
+
+    space: Space
+    codes: NDArray[np.int64]
+    """One row for each item, `space.width` wide."""
+
+    @classmethod
+    def listed(cls, variable: str, labels: Sequence[str]) -> Names:
+        return cls(Space((Variable(variable, labels),)), np.arange(len(labels))[:, None])
+
+    @classmethod
+    def numbered(cls, variable: str, count: int) -> Names:
+        return cls(Space((Variable(variable),)), np.arange(count)[:, None])
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, index: int | np.integer) -> str:
+        return self.space.name(self.codes[index].tolist())
+
+    def __iter__(self) -> Iterator[str]:
+        return map(self.space.name, self.codes.tolist())
+
+    def variables(self, index: int | np.integer) -> dict[str, Any]:
+        return self.space.decode(self.codes[index].tolist())
+
+    def find(self, key: str | Mapping[str, Any]) -> int | None:
+        """The index of a name or of a mapping of variables; None if there is no such item."""
+        try:
+            return self._indices.get(self.space.encode(key))
+        except KeyError:
+            return None
+
+    @cached_property
+    def _indices(self) -> dict[Codes, int]:
+        return {tuple(row): index for index, row in enumerate(self.codes.tolist())}
