@@ -1,0 +1,227 @@
+"""The value of an expression over plain Python values, in bounded time and memory."""
+
+import ast
+import math
+import operator
+import re
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from tabplan_spec.expressions.syntax import DISTRIBUTIONS, OPERATORS, TRUTHS, Syntax, called, loop_variable, parse
+from tabplan_spec.limits import Limits
+from tabplan_spec.problems import Place, SpecError, did_you_mean
+
+Scope = Mapping[str, Any]
+
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]{1,30})?")
+_ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "**": operator.pow,
+}
+_COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "in": lambda item, items: item in items,
+    "not in": lambda item, items: item not in items,
+}
+_OF_NUMBERS: dict[str, Callable[..., Any]] = {
+    "abs": abs,
+    "ceil": math.ceil,
+    "clip": lambda x, low, high: min(max(x, low), high),
+    "exp": math.exp,
+    "floor": math.floor,
+    "log": math.log,
+    "round": lambda x, digits=None: round(x, None if digits is None else max(_whole(digits), -400)),
+    "sqrt": math.sqrt,
+}
+
+
+def evaluate(text: str, parameters: Scope, place: Place = Place(), limits: Limits = Limits()) -> Any:
+    """The value of `text`: a number, a boolean, text, a list or a mapping. Only the parameters it uses are read."""
+    if plain := _PLAIN_NUMBER.fullmatch(text):
+        return float(text) if plain[2] else int(text)
+    evaluator = _Evaluator(parse(text, place, limits), limits)
+    value = evaluator.value(evaluator.syntax.tree, parameters)
+    return evaluator.written_out(value)
+
+
+def _whole(number: Any) -> int:
+    if not isinstance(number, int | float) or number != int(number):
+        raise TypeError(f"{number!r} is not a whole number")
+    return int(number)
+
+
+def _listed(items: Any) -> Any:
+    return list(items) if isinstance(items, range | tuple) else items
+
+
+class _Evaluator:
+    def __init__(self, syntax: Syntax, limits: Limits) -> None:
+        self.syntax = syntax
+        self.limits = limits
+        self.work = 0
+
+    def spend(self, steps: int) -> None:
+        self.work += steps
+        if self.work > self.limits.expression_work:
+            self.limits.check("expression_work", self.work, self.syntax.place, "use a shorter list")
+
+    def written_out(self, value: Any) -> Any:
+        """A copy, charged by its full size: a list can hold one long list many times over."""
+        if isinstance(value, list | tuple | range):
+            self.spend(len(value))
+            return [self.written_out(item) for item in value]
+        if isinstance(value, str):
+            self.spend(len(value))
+        return value
+
+    def value(self, node: ast.expr, scope: Scope) -> Any:
+        self.spend(1)
+        try:
+            value = self._unchecked(node, scope)
+            if (type(value) is int and not -(2**63) <= value < 2**63) or (type(value) is float and math.isinf(value)):
+                raise OverflowError
+        except SpecError:
+            raise
+        except ZeroDivisionError:
+            raise self._error(node, "division-by-zero", "divides by zero") from None
+        except OverflowError:
+            raise self._error(node, "overflow", "overflows: its value is too large") from None
+        except (TypeError, ValueError) as error:
+            raise self._error(node, "no-value", f"has no value: {error}") from None
+        return value
+
+    def _error(self, node: ast.expr, code: str, predicate: str, hint: str | None = None) -> SpecError:
+        return self.syntax.error(node, code, f"`{self.syntax.quote(node)}` {predicate}", hint)
+
+    def _unchecked(self, node: ast.expr, scope: Scope) -> Any:
+        match node:
+            case ast.Constant(value=value):
+                return value
+            case ast.Name(id=name) if name in TRUTHS:
+                return TRUTHS[name]
+            case ast.Name(id=name) if name in scope:
+                return scope[name]
+            case ast.BinOp():
+                left, right = self.value(node.left, scope), self.value(node.right, scope)
+                return self._arithmetic(OPERATORS[type(node.op)], left, right)
+            case ast.UnaryOp(op=ast.Not()):
+                return not self.value(node.operand, scope)
+            case ast.UnaryOp():
+                number = self.value(node.operand, scope)
+                return -number if isinstance(node.op, ast.USub) else +number
+            case ast.BoolOp():
+                for operand in node.values:
+                    result = self.value(operand, scope)
+                    if bool(result) == isinstance(node.op, ast.Or):
+                        break
+                return result
+            case ast.Compare():
+                return self._compare(node, scope)
+            case ast.IfExp():
+                return self.value(node.body if self.value(node.test, scope) else node.orelse, scope)
+            case ast.List() | ast.Tuple():
+                return [self.value(item, scope) for item in node.elts]
+            case ast.ListComp() | ast.GeneratorExp():
+                return list(self._comprehend(node.elt, node.generators, scope))
+            case ast.Subscript():
+                return self._look_up(node, scope)
+            case ast.Call():
+                return self._call(node, scope)
+        hint = did_you_mean(self.syntax.quote(node), scope, "only parameters can be used here")
+        raise self._error(node, "unknown-name", "is not a parameter", hint)
+
+    def _arithmetic(self, symbol: str, left: Any, right: Any) -> Any:
+        if isinstance(left, int | float) and isinstance(right, int | float):
+            if symbol == "**":
+                math.pow(left, right) if left else None  # refuses a huge or a complex power before it is worked out
+        elif symbol == "+":
+            self.spend(len(left) + len(right) if hasattr(left, "__len__") and hasattr(right, "__len__") else 0)
+        elif symbol == "*":
+            items, times = (right, left) if isinstance(left, int | float) else (left, right)
+            self.spend(len(items) * max(_whole(times), 1))
+            return _listed(items) * _whole(times)
+        else:
+            raise TypeError(f"`{symbol}` needs two numbers")
+        return _ARITHMETIC[symbol](_listed(left), _listed(right))
+
+    def _compare(self, node: ast.Compare, scope: Scope) -> bool:
+        left = self.written_out(self.value(node.left, scope))
+        for comparison, operand in zip(node.ops, node.comparators, strict=True):
+            right = self.written_out(self.value(operand, scope))
+            if not _COMPARISONS[OPERATORS[type(comparison)]](left, right):
+                return False
+            left = right
+        return True
+
+    def _comprehend(self, item: ast.expr, loops: list[ast.comprehension], scope: Any) -> Iterator[Any]:
+        if not loops:
+            yield self.value(item, scope)
+            return
+        items, name = self.value(loops[0].iter, scope), loop_variable(loops[0])
+        self.spend(len(items))
+        inner = ChainMap({}, scope)
+        for inner[name] in items:
+            if all(self.value(condition, inner) for condition in loops[0].ifs):
+                yield from self._comprehend(item, loops[1:], inner)
+
+    def _look_up(self, node: ast.Subscript, scope: Scope) -> Any:
+        items = self.value(node.value, scope)
+        if isinstance(items, Mapping):
+            key = node.slice
+            is_bare = isinstance(key, ast.Name) and key.id not in scope and key.id in items
+            return self._entry(node, items, self.syntax.quote(key) if is_bare else self.value(key, scope))
+        if isinstance(node.slice, ast.Slice):
+            bounds = (node.slice.lower, node.slice.upper, node.slice.step)
+            part = items[slice(*(bound and self._index(bound, scope) for bound in bounds))]
+            self.spend(len(part))
+            return part
+        index = self._index(node.slice, scope)
+        if index >= len(items):
+            raise self._error(node, "bad-index", f"has index {index}, and the length is {len(items)}")
+        return items[index]
+
+    def _entry(self, node: ast.expr, mapping: Mapping[Any, Any], key: Any) -> Any:
+        for spelling in (key, str(key)):  # the keys of JSON are always text
+            if spelling in mapping:
+                return mapping[spelling]
+        raise self._error(node, "bad-key", f"has no entry `{key}`", did_you_mean(str(key), map(str, mapping)))
+
+    def _index(self, node: ast.expr, scope: Scope) -> int:
+        index = _whole(self.value(node, scope))
+        if index < 0:
+            raise self._error(node, "bad-index", f"is {index}, and an index may not be negative")
+        return index
+
+    def _call(self, node: ast.Call, scope: Scope) -> Any:
+        name, first = called(node), node.args[0]
+        if name in DISTRIBUTIONS:
+            raise self._error(node, "draw-not-allowed", "is a draw, and this value is fixed", "draw in `let`")
+        if name in ("any", "all") and isinstance(first, ast.GeneratorExp):  # which stop early, as in Python
+            return (any if name == "any" else all)(self._comprehend(first.elt, first.generators, scope))
+        arguments = [self.value(argument, scope) for argument in node.args]
+        if name in _OF_NUMBERS:
+            if not all(isinstance(argument, int | float) for argument in arguments):
+                raise TypeError(f"`{name}` needs numbers")
+            return _OF_NUMBERS[name](*arguments)
+        if name == "range":
+            numbers = range(*map(_whole, arguments))
+            self.spend(len(numbers))
+            return numbers
+        if name == "len":
+            return len(arguments[0])
+        items = self.written_out(arguments[0] if len(arguments) == 1 else arguments)
+        self.spend(len(items))
+        default = {"default": self.value(word.value, scope) for word in node.keywords}
+        reductions: dict[str, Callable[..., Any]] = {"min": min, "max": max, "sum": sum, "any": any, "all": all}
+        return reductions[name](items, **default)
