@@ -1,0 +1,7 @@
+"""CSV as spreadsheets save it: the one reader and the one writer. Importing this imports Polars."""
+
+from tabplan_spec.spreadsheet.cells import write_sheet
+from tabplan_spec.spreadsheet.reading import read_sheet
+from tabplan_spec.spreadsheet.sheet import Sheet
+
+__all__ = ["Sheet", "read_sheet", "write_sheet"]

@@ -1,0 +1,39 @@
+"""Text in a cell: guarded so that no spreadsheet runs it as a formula, and unguarded to exactly what it was."""
+
+from pathlib import Path
+from typing import IO
+
+import polars as pl
+import polars.selectors as cs
+
+NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
+
+# Each pattern also matches its own guarded form, which is guarded once more, so that no two texts are written alike.
+_PADDED = r"^'*\s|\s'*$|^'*$"
+_CELL_START = r"(^|[;\t\r\n])"  # where a spreadsheet that expects another separator would start a cell
+_FORMULA = r"('*[=+\-@])"
+
+
+def write_sheet(frame: pl.DataFrame, to: Path | IO[bytes], *, header: bool = True) -> None:
+    """Write CSV. Text that starts like a formula gets an apostrophe; text with spaces round it gets two."""
+    text = cs.string() | cs.categorical() | cs.enum()
+    frame = frame.with_columns(_guarded(text.cast(pl.String)).name.keep())
+    frame.columns = pl.select(_guarded(pl.lit(pl.Series(frame.columns, dtype=pl.String)))).to_series().to_list()
+    frame.write_csv(to, include_header=header, check_extension=False)
+
+
+def _guarded(text: pl.Expr) -> pl.Expr:
+    kept = pl.when(text.str.contains(_PADDED)).then("'" + text + "'").otherwise(text)
+    return (
+        pl.when(text.str.contains(NUMBER))
+        .then(text)
+        .otherwise(kept.str.replace_all(_CELL_START + _FORMULA, "${1}'${2}"))
+    )
+
+
+def unguarded(cells: pl.Series) -> pl.Series:
+    if not cells.str.contains("'", literal=True).any():
+        return cells
+    text = cells.str.replace_all(_CELL_START + "'" + _FORMULA, "${1}${2}")
+    inner = text.str.extract(r"(?s)^'(.*)'$")
+    return inner.zip_with(inner.str.contains(_PADDED).fill_null(False), text)

@@ -1,0 +1,133 @@
+"""Finding the table in a CSV file: its separator, its header, and the line of each row."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+
+from tabplan_spec.spreadsheet.cells import NUMBER, unguarded
+from tabplan_spec.spreadsheet.sheet import Sheet, folded
+from tabplan_spec.textfile import TextFile
+
+_HEAD_ROWS = 100
+_HEAD_CHARACTERS = 100_000  # below the csv module's limit on one cell
+
+
+@dataclass(frozen=True)
+class _Row:
+    separator: str
+    line: int
+    last_line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell]
+
+
+def read_sheet(path: Path, expected: Sequence[str] = ()) -> Sheet:
+    """Read every cell as text. The header is the row that holds most of the `expected` column names."""
+    file = TextFile.read(path)
+    header = _find_header(file, expected)
+    names = unguarded(pl.Series(header.cells, dtype=pl.String)).to_list()
+    width = max(index for index, name in enumerate(names) if name) + 1
+    cells = _read_cells(file, header, width + 1)
+    breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True)) if '"' in file.text else pl.lit(0)
+    rows = (
+        cells.with_columns(pl.all().str.strip_chars().replace("", None), line=breaks + 1)
+        .with_columns(line=pl.col("line").cum_sum() - pl.col("line") + header.last_line + 1)
+        .filter(pl.any_horizontal(pl.exclude("line").is_not_null()))
+    )
+    if len(too_long := rows.filter(pl.nth(width).is_not_null())):
+        raise file.at(too_long["line"][0]).error(
+            "too-many-cells",
+            f"this row has more cells than the {width} that the header on line {header.line} names",
+            f'put "quotes" round any name or number that holds {header.separator!r}',
+        )
+    seen = set()
+    for name in filter(None, names):
+        if name in seen:
+            raise file.at(header.line).error("duplicate-column", f"two columns are called `{name}`", "rename one")
+        seen.add(name)
+    frame = pl.DataFrame({name: rows.to_series(index) for index, name in enumerate(names) if name})
+    return Sheet(frame, file, header.line, rows["line"], header.separator)
+
+
+def _find_header(file: TextFile, expected: Sequence[str]) -> _Row:
+    heads = [_head(file, separator) for separator in "\t;,|"]
+    if not any(heads):
+        raise file.at(1).error("empty-file", "the file has no rows", "write a header that names the columns, then rows")
+    wanted = set(map(folded, expected))
+    best = max((row for head in heads for row in head), key=lambda row: len(wanted & set(map(folded, row.cells))))
+    if len(wanted & set(map(folded, best.cells))) > 1:
+        return best
+    for head in heads:
+        header = _widest(head)
+        if header and len(header.cells) > 1 and _splits_rows(head, header):
+            return header
+    # One column, so that a comma in it is a decimal comma. Its header is the last line of text above any numbers.
+    head = heads[1] or heads[0]
+    first_number = next((index for index, row in enumerate(head) if _all_numbers(row)), None)
+    if first_number == 0:
+        raise file.at(head[0].line).error("no-header", "the columns have no names", "add a header above this row")
+    if first_number is not None and all(map(_all_numbers, head[first_number:])):
+        return head[first_number - 1]
+    has_title = len(head) > 2 and head[1].line > head[0].last_line + 1 and head[2].line == head[1].last_line + 1
+    return head[has_title]
+
+
+def _head(file: TextFile, separator: str) -> list[_Row]:
+    """The first rows that are not empty, as they would be with this separator."""
+    reader = csv.reader(io.StringIO(file.text[:_HEAD_CHARACTERS], newline=""), delimiter=separator)
+    rows, line = [], 1
+    for cells in islice(reader, _HEAD_ROWS):
+        rows.append(_Row(separator, line, reader.line_num, [cell.strip() for cell in cells]))
+        line = reader.line_num + 1
+    return [row for row in rows if row.filled]
+
+
+def _widest(head: list[_Row]) -> _Row | None:
+    """The first row that fills as many cells as most rows do, which a title does not. Numbers are no header."""
+    if not head:
+        return None
+    usual = sorted(len(row.filled) for row in head)[len(head) // 2]
+    has_index = all(len(row.cells) > 1 and row.cells[0].isdigit() for row in head[1:]) and not head[0].cells[0]
+    least = min(max(usual, 2), max(len(row.filled) for row in head)) - has_index
+    header = next(row for row in head if len(row.filled) >= least)
+    return None if _all_numbers(header) else header
+
+
+def _splits_rows(head: list[_Row], header: _Row) -> bool:
+    below = [row for row in head if row.line > header.line]
+    return any(len(row.cells) > 1 for row in below) if below else header is head[0]
+
+
+def _all_numbers(row: _Row) -> bool:
+    return all(re.match(NUMBER, re.sub(r"[,%/]", "", cell)) for cell in row.filled)
+
+
+def _read_cells(file: TextFile, header: _Row, width: int) -> pl.DataFrame:
+    # The header is replaced by a row of our own, which sets the width and keeps Polars from taking text for an archive.
+    body = file.text.split("\n", header.last_line)[header.last_line :]
+    top = header.separator.join(map(str, range(width)))
+    try:
+        return pl.read_csv(
+            "\n".join([top, *body]).encode(),
+            separator=header.separator,
+            infer_schema=False,
+            truncate_ragged_lines=True,
+        )
+    except pl.exceptions.ComputeError:
+        cell = rf'(?:"(?:[^"]++|"")*+"|[^"\n{header.separator}]*+)'
+        sound = re.match(rf"(?:{cell}(?:[{header.separator}]|\r?\n))*+", body[0])
+        line = header.last_line + 1 + body[0].count("\n", 0, sound.end() if sound else 0)
+        raise file.at(line).error(
+            "stray-quote",
+            "a quotation mark is never closed, or stands in the middle of a cell",
+            'put quotes round the whole cell and double those inside it: "5"" pipe"',
+        ) from None

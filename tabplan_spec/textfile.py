@@ -1,0 +1,43 @@
+"""A data file as text, whose lines can be pointed at."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from tabplan_spec.problems import Key, Place, Position, Span
+
+_LONGEST_EXCERPT = 500
+
+
+@dataclass(frozen=True)
+class TextFile:
+    """Lines end in a line feed. The place of a line is `Place(file) / line`, counted from 1."""
+
+    path: Path
+    text: str = ""
+
+    @classmethod
+    def read(cls, path: Path) -> TextFile:
+        try:
+            return cls(path, path.read_text(encoding="utf-8-sig"))
+        except UnicodeDecodeError as error:
+            place = cls(path).at(error.object.count(b"\n", 0, error.start) + 1)
+            raise place.error("not-utf-8", "the file is not UTF-8 text", "save it again as UTF-8") from None
+        except OSError as error:
+            raise Place(cls(path)).error("unreadable-file", f"the file cannot be read: {error.strerror}") from None
+
+    def at(self, line: int) -> Place:
+        return Place(self, (int(line),))
+
+    def locate(self, path: tuple[Key, ...], span: Span | None, on_key: bool) -> Position:
+        return self.position(path[0] if path and isinstance(path[0], int) else None, span)
+
+    def position(self, line: int | None, span: Span | None = None) -> Position:
+        """A stretch of a line; by default, all of it."""
+        if line is None or not self.text:
+            return Position(str(self.path), line)
+        excerpt = "".join(self.text.split("\n", line)[line - 1 : line])
+        start, end = span or (len(excerpt) - len(excerpt.lstrip()), len(excerpt.rstrip()))
+        shown = excerpt if len(excerpt) <= _LONGEST_EXCERPT else None
+        return Position(str(self.path), line, start + 1, max(end - start, 1), shown)
