@@ -53,6 +53,8 @@ class Table:
     """The user wrote costs, and reads every value as a cost."""
     measures: Mapping[str, Floats] = field(default_factory=dict)
     """[pairs] each: the expected amounts of further totals to report."""
+    counts: Indices | None = None
+    """[pairs]: how many logged transitions stand behind each, where the table was estimated from a log."""
     has_sink: bool = False
     """The last state is no state of the user's: it is where transitions that end the episode lead."""
     notes: tuple[str, ...] = ()
