@@ -1,0 +1,1 @@
+"""The spec language: its types, and the reading of a document into them. Nothing here imports Numba or SciPy."""

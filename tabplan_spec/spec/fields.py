@@ -1,0 +1,282 @@
+"""What the language's types are made of: sections, numbers, names, expressions, and choices between forms."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cache, reduce
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    GetCoreSchemaHandler,
+    ModelWrapValidatorHandler,
+    PlainValidator,
+    StrictBool,
+    TypeAdapter,
+    ValidationError,
+    ValidationInfo,
+    WithJsonSchema,
+    model_validator,
+)
+from pydantic_core import CoreSchema, core_schema
+
+from tabplan_spec.limits import Limits
+from tabplan_spec.problems import Key, Place, Position, Span, SpecError, did_you_mean
+from tabplan_spec.spec.mistakes import Consequence, Mistake, described, listed, mistakes_in, together, wrong_type
+from tabplan_spec.spec.scalars import as_text
+
+LARGEST_INTEGER = 2**63 - 1
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The validation context: what an expression in place of a number may use."""
+
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    limits: Limits = field(default_factory=Limits)
+    broken: frozenset[str] = frozenset()
+    """Parameters with a mistake of their own, which is not reported again at each use."""
+    _values: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    def evaluate(self, text: str) -> Any:
+        """The value of an expression over the parameters. Raises Mistake."""
+        if text not in self._values:
+            from tabplan_spec import expressions
+
+            try:
+                self._values[text] = expressions.evaluate(text, self.parameters, Place(_WithinText()), self.limits)
+            except SpecError as error:
+                problem = error.problems[0]
+                span = None if problem.column is None else (problem.column, problem.column + problem.length)
+                if span and text[slice(*span)] in self.broken:
+                    raise Consequence from None
+                raise Mistake(problem.code, problem.message, problem.hint, span=span) from None
+        return self._values[text]
+
+
+class _WithinText:
+    """A source that hands a span back as it was given, to be placed in its file later."""
+
+    def locate(self, path: tuple[Key, ...], span: Span | None, on_key: bool) -> Position:
+        return Position(column=span[0], length=span[1] - span[0]) if span else Position()
+
+
+def scope_of(info: ValidationInfo) -> Scope:
+    return info.context or Scope()
+
+
+class Section(BaseModel):
+    """A mapping with known keys. The docstring under each field is its description in the schema."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, defer_build=True)
+
+    @classmethod
+    @cache
+    def keys(cls) -> dict[str, Any]:
+        return {definition.alias or name: definition for name, definition in cls.model_fields.items()}
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _explain_keys(cls, value: Any, handler: ModelWrapValidatorHandler[Self]) -> Self:
+        try:
+            return handler(value)
+        except ValidationError as error:
+            if not isinstance(value, Mapping):
+                raise
+            told = dict(cls._key_mistakes(value, error))
+            others = [mistake for mistake in mistakes_in(error) if mistake.at[:1] not in told]
+            raise together([*filter(None, told.values()), *others] or [Consequence()]) from None
+
+    @classmethod
+    def _key_mistakes(
+        cls, value: Mapping[str, Any], error: ValidationError
+    ) -> Iterator[tuple[tuple[Key, ...], Mistake | None]]:
+        """Mistakes that take knowing the keys. A misspelt key is one mistake, so the key meant is not also missing."""
+        keys = cls.keys()
+        unused = [key for key in keys if key not in value]
+        failures = [(str(line["loc"][0]), line["type"]) for line in error.errors() if len(line["loc"]) == 1]
+        hints = {key: did_you_mean(key, unused) for key, kind in failures if kind == "extra_forbidden"}
+        for key, kind in failures:
+            if kind == "extra_forbidden":
+                hint = hints[key] or f"the keys here are {listed(keys, 'and')}"
+                yield (key,), Mistake("unknown-key", f"unknown key {described(key)}", hint, at=(key,), on_key=True)
+            elif kind == "missing" and any(f"`{key}`" in (hint or "") for hint in hints.values()):
+                yield (key,), None
+            elif kind == "missing":
+                hint = " ".join(f"add `{key}`. {keys[key].description or ''}".split())
+                yield (key,), Mistake("missing-key", f"`{key}` is missing", hint, on_key=True)
+            elif kind == "literal_error":
+                yield (key,), not_one_of(value[key], _words(keys[key].annotation), key, at=(key,))
+
+
+def _words(annotation: Any) -> list[str]:
+    """The words that a type made of literals allows."""
+    if get_origin(annotation) is Literal:
+        return [str(word) for word in get_args(annotation)]
+    return [word for member in get_args(annotation) for word in _words(member)]
+
+
+def not_one_of(value: Any, words: list[str], what: str, at: tuple[Key, ...] = ()) -> Mistake:
+    hint = did_you_mean(str(value), words, f"use {listed(words)}")
+    return Mistake("unknown-choice", f"`{what}` cannot be {described(value)}", hint, at=at)
+
+
+@dataclass(frozen=True)
+class Numeric:
+    """Marks a number that may be written as an expression over the parameters; the field holds the result."""
+
+    whole: bool = False
+    least: float | None = None
+    above: float | None = None
+    most: float | None = None
+    below: float | None = None
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        return core_schema.with_info_plain_validator_function(lambda value, info: self.check(value, scope_of(info)))
+
+    def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: Any) -> dict[str, Any]:
+        bounds = dict(minimum=self.least, exclusiveMinimum=self.above, maximum=self.most, exclusiveMaximum=self.below)  # noqa: C408
+        kind = {"type": ["integer" if self.whole else "number", "string"]}
+        return kind | {name: bound for name, bound in bounds.items() if bound is not None}
+
+    def check(self, written: Any, scope: Scope) -> Any:
+        value = scope.evaluate(written) if isinstance(written, str) else written
+        is_number = isinstance(value, int | float) and not isinstance(written, bool)
+        if not is_number:
+            raise wrong_type(self.wanted, value)
+        if not self._allows(value):
+            shown = described(written) + (f", which is {value:.12g}" if isinstance(written, str) else "")
+            raise Mistake("bad-number", f"expected {self.wanted}, but this is {shown}")
+        return int(value) if self.whole else float(value)
+
+    def _allows(self, value: float) -> bool:
+        return (
+            (abs(value) <= LARGEST_INTEGER and value == int(value) if self.whole else abs(value) < math.inf)
+            and (self.least is None or value >= self.least)
+            and (self.above is None or value > self.above)
+            and (self.most is None or value <= self.most)
+            and (self.below is None or value < self.below)
+        )
+
+    @property
+    def wanted(self) -> str:
+        noun = "a whole number" if self.whole else "a number"
+        if self.least is not None and self.most is not None:
+            return f"{noun} from {self.least:g} to {self.most:g}"
+        bounds = {"of at least": self.least, "above": self.above, "of at most": self.most, "below": self.below}
+        limits = " and ".join(f"{words} {bound:g}" for words, bound in bounds.items() if bound is not None)
+        return f"{noun} {limits.replace('and of', 'and')}" if limits else noun if self.whole else "a finite number"
+
+
+Number = Annotated[float, Numeric()]
+NonNegative = Annotated[float, Numeric(least=0)]
+Positive = Annotated[float, Numeric(above=0)]
+Probability = Annotated[float, Numeric(least=0, most=1)]
+Integer = Annotated[int, Numeric(whole=True)]
+Count = Annotated[int, Numeric(whole=True, least=0)]
+PositiveCount = Annotated[int, Numeric(whole=True, least=1)]
+Flag = StrictBool
+
+_SCALAR = ["string", "number", "boolean"]
+
+
+def _name(value: Any) -> str:
+    if not isinstance(value, str | int | float):
+        hint = "put quotes round a name that holds brackets, or that is `null` or `~`"
+        raise wrong_type("a name", value, hint)
+    return as_text(value)
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str | int | float):
+        raise wrong_type("text", value, "put quotes round text that holds `: ` or starts with a bracket")
+    return as_text(value)
+
+
+def _expression(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_expression, value))}]"
+    if not isinstance(value, str | int | float):
+        raise wrong_type("an expression", value, "put quotes round an expression that holds `: ` or starts with `{`")
+    if isinstance(value, float) and not math.isfinite(value):
+        raise Mistake("bad-number", f"expected a finite number, but this is {described(value)}")
+    return value if isinstance(value, str) else str(value)
+
+
+Name = Annotated[str, PlainValidator(_name), WithJsonSchema({"type": _SCALAR})]
+"""Of a state, an action or a column. `3` and `true` are names too."""
+Text = Annotated[str, PlainValidator(_text), WithJsonSchema({"type": _SCALAR})]
+Expression = Annotated[str, PlainValidator(_expression), WithJsonSchema({"type": [*_SCALAR, "array"]})]
+"""Kept as text, in Python's spelling, for whoever knows the names that it may use."""
+
+
+@cache
+def _validator(form: Any) -> Any:
+    return TypeAdapter(form).validator
+
+
+def validated(form: Any, value: Any, scope: Scope) -> Any:
+    """`value` as the type `form`. Raises ValidationError, which `mistakes_in` puts into words."""
+    return _validator(form).validate_python(value, context=scope)
+
+
+@dataclass(frozen=True)
+class Choose:
+    """Marks a union. `pick` looks at a value and returns the one member that it must be, so only that one complains."""
+
+    pick: Callable[[Any], Any]
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        return core_schema.with_info_plain_validator_function(
+            lambda value, info: validated(self.pick(value), value, scope_of(info)),
+            json_schema_input_schema=handler.generate_schema(source),
+        )
+
+
+@dataclass(frozen=True)
+class ByKind:
+    """Marks a union of sections, each with a literal `kind`. One that needs no other key may be its bare kind."""
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        members = get_args(source) or (source,)
+        sections = {kind: member for member in members for kind in _words(member.keys()["kind"].annotation)}
+        bare = tuple(
+            kind
+            for kind, section in sections.items()
+            if not any(definition.is_required() for key, definition in section.keys().items() if key != "kind")
+        )
+
+        def check(value: Any, info: ValidationInfo) -> Any:
+            if isinstance(value, members):
+                return value
+            keys = {"kind": value} if isinstance(value, str) else value
+            return validated(_section_for(keys, sections), keys, scope_of(info))
+
+        forms = reduce(operator.or_, (*members, Literal[bare]) if bare else members)
+        return core_schema.with_info_plain_validator_function(
+            check, json_schema_input_schema=handler.generate_schema(forms)
+        )
+
+
+def _section_for(value: Any, sections: Mapping[str, type[Section]]) -> type[Section]:
+    if not isinstance(value, Mapping):
+        raise wrong_type("a kind, or a mapping with `kind`", value, f"the kinds are {listed(sections, 'and')}")
+    if "kind" not in value:
+        for key in value:
+            if hint := did_you_mean(key, ["kind"]):
+                raise Mistake("unknown-key", f"unknown key {described(key)}", hint, at=(key,), on_key=True)
+        raise Mistake("missing-key", "`kind` is missing", f"add `kind`: {listed(sections)}", on_key=True)
+    if not isinstance(value["kind"], str) or value["kind"] not in sections:
+        raise not_one_of(value["kind"], list(sections), "kind", at=("kind",))
+    return sections[value["kind"]]
+
+
+class FileReference(Section):
+    """Data kept in a file of its own."""
+
+    file: Text
+    """The path of a CSV file, relative to the spec."""

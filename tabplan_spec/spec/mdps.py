@@ -1,0 +1,256 @@
+"""The `mdp` section: one type for each kind of problem."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field, PlainValidator, WithJsonSchema
+
+from tabplan_spec.spec.fields import (
+    ByKind,
+    Choose,
+    Count,
+    Expression,
+    FileReference,
+    Flag,
+    Name,
+    Number,
+    PositiveCount,
+    Probability,
+    Section,
+    Text,
+)
+from tabplan_spec.spec.mistakes import wrong_type
+
+_Chances = Annotated[dict[Name, Probability], Field(min_length=1)]
+Start = Annotated[Name | _Chances, Choose(lambda value: _Chances if isinstance(value, dict) else Name)]
+_Point = Annotated[list[Count], Field(min_length=2, max_length=2)]
+
+
+class Change(Section):
+    """Beside `at_step`, any keys of the MDP, and `parameters`: from then on they replace what stood before."""
+
+    model_config = ConfigDict(extra="allow")
+
+    at_step: PositiveCount
+    """The number of real steps after which the change happens."""
+
+
+class MdpSection(Section):
+    discount: Probability | None = None
+    """From 0 to 1. Required, unless there is a `horizon` (then 1), the file has one, or the criterion is `average`."""
+    horizon: PositiveCount | None = None
+    """The problem ends after this many decisions. Policies and learners then see `period`, from 0, in the state."""
+    must_end: Flag = False
+    """At discount 1, count only policies that surely end. Otherwise looping for free for ever is worth 0."""
+    changes: list[Change] = []
+    """How the world changes during a run. The agent is neither told nor moved."""
+
+
+class Row(Section):
+    """One outcome of an action. Two rows with the same `to` are two outcomes, and add up."""
+
+    state: Name = Field(alias="from")
+    """The state in which the action is taken."""
+    action: Name
+    """The action. A state's actions are those that it has rows for."""
+    to: Name
+    """The next state."""
+    p: Probability = 1.0
+    """The chance of this outcome. The rows of one state and action add up to 1."""
+    reward: Number | None = None
+    """What this outcome pays; 0 if left out."""
+    cost: Number | None = None
+    """In place of `reward`, in an MDP whose total is to be minimised."""
+
+
+_Rows = Annotated[list[Row], Field(min_length=1)]
+
+
+class TableMdp(MdpSection):
+    """Every transition, listed."""
+
+    kind: Literal["table"]
+    """An MDP given row by row."""
+    start: Start
+    """The first state, or a mapping from states to their chances."""
+    terminal: list[Name] = []
+    """The states that end an episode. They have value 0 and no actions."""
+    transitions: Annotated[_Rows | FileReference, Choose(lambda v: FileReference if isinstance(v, dict) else _Rows)]
+    """The rows, or `{file: rows.csv}` with the same columns."""
+
+
+class Cell(Section):
+    """What a letter of the map means."""
+
+    reward: Number | None = None
+    """Paid for entering the cell, on top of `step_reward`; 0 if left out."""
+    cost: Number | None = None
+    """In place of `reward`, in a grid whose total is to be minimised."""
+    terminal: Flag = False
+    """Entering the cell ends the episode."""
+    to: Name | None = None
+    """A letter: entering this cell sends the agent to a cell with that letter, each as likely as any other."""
+
+
+class GridMdp(MdpSection):
+    """A map. States are named `row,col` from the top left, from 0, and expressions see `row` and `col`."""
+
+    kind: Literal["grid"]
+    """An MDP drawn as a map."""
+    map: Text
+    """A line for each row: `.` floor, `#` wall, `S` start (uniform over all), `G` goal, and letters of `cells`."""
+    cells: dict[Name, Cell] = {}
+    """Adds letters, or replaces the meaning of `G`, which is `{reward: 1, terminal: true}`."""
+    step_reward: Number | None = None
+    """Paid for every move, a blocked one too; 0 if left out."""
+    step_cost: Number | None = None
+    """In place of `step_reward`, in a grid whose total is to be minimised. `G` then costs nothing."""
+    slip: Probability = 0.0
+    """The chance of going at right angles instead, half to each side."""
+    moves: Literal["four", "eight"] = "four"
+    """`up`, `down`, `left` and `right`; or those and `up-left`, `up-right`, `down-left` and `down-right`."""
+
+
+def _values(value: Any) -> Any:
+    if not isinstance(value, str | list):
+        hint = "write `low..high`, `bool`, a list such as `[low, high]`, or `{each: 0..3, size: 8}`"
+        raise wrong_type("the values of a variable", value, hint)
+    return value
+
+
+Values = Annotated[str | list[Any], PlainValidator(_values), WithJsonSchema({"type": ["string", "array"]})]
+"""As written: `low..high`, `bool` or a list. The rules say what it means."""
+
+
+class Vector(Section):
+    """A variable that is several values of one kind; a list in expressions."""
+
+    each: Values
+    """The values of each element: `low..high`, `bool` or a list."""
+    size: Count
+    """The number of elements."""
+
+
+Domain = Annotated[Values | Vector, Choose(lambda value: Vector if isinstance(value, dict) else Values)]
+
+
+class RulesMdp(MdpSection):
+    """Variables, random draws and expressions."""
+
+    kind: Literal["rules"]
+    """An MDP given by rules over variables."""
+    state: Annotated[dict[str, Domain], Field(min_length=1)]
+    """Each state variable with its values: `low..high`, a list of numbers or names, `bool`, or `{each, size}`."""
+    action: Annotated[dict[str, Domain], Field(min_length=1)]
+    """Each action variable with its values, in the same forms as `state`."""
+    allowed: Expression | None = None
+    """Whether the action may be taken in the state; always, if left out."""
+    start: dict[str, Expression]
+    """The first value of each state variable. It may draw; one value fills a vector."""
+    terminal: Expression | None = None
+    """Whether the state reached ends the episode; never, if left out."""
+    let: dict[str, Expression] = {}
+    """Named steps, in any order. Each is computed at most once in a transition, when it is needed."""
+    next: dict[str, Expression] = {}
+    """The new value of each state variable, all at once from the old state. A variable left out is kept."""
+    reward: Expression | None = None
+    """What a transition pays; it may use `next.NAME`. 0 if left out."""
+    cost: Expression | None = None
+    """In place of `reward`, in an MDP whose total is to be minimised."""
+    final_reward: Expression | None = None
+    """Paid at the `horizon`, on a state that is not terminal."""
+    final_cost: Expression | None = None
+    """In place of `final_reward`, beside `cost`."""
+    measures: dict[Name, Expression] = {}
+    """Further totals that `evaluate` and `run` report, each an amount for one transition."""
+
+
+class FileMdp(MdpSection):
+    """A model in another tool's format."""
+
+    kind: Literal["file"]
+    """An MDP read from a model file."""
+    path: Text
+    """The file, relative to the spec."""
+    format: Literal["cassandra", "drn", "movingai", "npz", "csv"] | None = None
+    """By default, what the file's extension says: .mdp or .POMDP, .drn, .map, .npz, .csv."""
+    objective: Literal["minimize", "maximize"] | None = None
+    """Storm DRN: whether the rewards are to be minimised or maximised."""
+    target: Name | None = None
+    """Storm DRN: the label of the states to reach. The discount defaults to 1; a policy that can miss is infinite."""
+    reward_model: Name | None = None
+    """Storm DRN: which of the file's reward models to use."""
+    start: Annotated[_Point | Start, Choose(lambda value: _Point if isinstance(value, list) else Start)] | None = None
+    """MovingAI: the first cell, as `[x, y]`. Other formats: a state, or a mapping from states to their chances."""
+    goal: _Point | None = None
+    """MovingAI: the cell to reach, as `[x, y]`. The length of the path is the cost."""
+    terminal: list[Name] = []
+    """States that end an episode, for a format that cannot say so itself."""
+
+
+class LogColumns(Section):
+    """The header of each column of a log."""
+
+    state: Name = "state"
+    """The column of the state in which the action was taken."""
+    action: Name = "action"
+    """The column of the action."""
+    reward: Name = "reward"
+    """The column of the reward."""
+    cost: Name | None = None
+    """In place of `reward`: a column of costs, whose total is to be minimised."""
+    next_state: Name = "next_state"
+    """The column of the state reached."""
+    terminated: Name | None = None
+    """A column that is true where the transition ended its episode."""
+
+
+class LogMdp(MdpSection):
+    """The MDP estimated from logged transitions: observed frequencies and mean rewards."""
+
+    kind: Literal["log"]
+    """An MDP estimated from a log."""
+    path: Text
+    """A CSV file with one transition in each row, relative to the spec."""
+    columns: LogColumns = Field(default_factory=LogColumns)
+    """Which column holds what."""
+    start: Start | None = None
+    """The first state, or a mapping from states to their chances. By default, uniform over the logged states."""
+    terminal: list[Name] = []
+    """The states that end an episode."""
+    dead_ends: Literal["terminal", "avoid"] | None = None
+    """For states reached but never left: take them as terminal, or drop the actions that can lead to them."""
+    min_count: PositiveCount = 1
+    """A state and action seen less often than this is dropped."""
+
+
+class GymnasiumMdp(MdpSection):
+    """With a transition table it is a full MDP; otherwise a discrete environment to step."""
+
+    kind: Literal["gymnasium"]
+    """A registered Gymnasium environment."""
+    id: Text
+    """The environment's id, such as `FrozenLake-v1`."""
+    options: dict[str, Any] = {}
+    """Keyword arguments for the environment."""
+
+
+class RandomMdp(MdpSection):
+    """The tasks of Sutton and Barto's figure 8.8: each outcome pays a reward drawn once from a standard normal."""
+
+    kind: Literal["random"]
+    """A randomly generated MDP that starts in state 0. The discount defaults to 1."""
+    states: PositiveCount
+    """The number of states, not counting the terminal one."""
+    actions: PositiveCount = 2
+    """The number of actions in every state."""
+    branching: PositiveCount = 1
+    """The number of equally likely successors of each action, drawn with replacement."""
+    termination: Probability = 0.1
+    """The chance that a transition ends the episode, with no reward."""
+    seed: Count | None = None
+    """Fixes the MDP. By default each run of an experiment meets a new one."""
+
+
+MdpSpec = Annotated[TableMdp | GridMdp | RulesMdp | FileMdp | LogMdp | GymnasiumMdp | RandomMdp, ByKind()]

@@ -1,0 +1,91 @@
+"""How a check inside the types says what is wrong, before anyone knows where the value was written."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails, InitErrorDetails
+
+from tabplan_spec.problems import Key, Place, Problem, Span
+
+_WANTED = {
+    "bool_type": "`true` or `false`",
+    "string_type": "text",
+    "list_type": "a list",
+    "tuple_type": "a list",
+    "dict_type": "a mapping",
+    "model_type": "a mapping",
+}
+
+
+@dataclass(eq=False)
+class Mistake(ValueError):
+    """Raise it in a validator. `at` leads from the value being checked to the part that is wrong."""
+
+    code: str
+    message: str
+    hint: str | None = None
+    at: tuple[Key, ...] = field(default=(), kw_only=True)
+    span: Span | None = field(default=None, kw_only=True)
+    on_key: bool = field(default=False, kw_only=True)
+
+    def located(self, place: Place) -> Problem:
+        here: Place = reduce(operator.truediv, self.at, place)
+        return here.problem(self.code, self.message, self.hint, span=self.span, on_key=self.on_key)
+
+
+class Consequence(ValueError):
+    """The value cannot be checked because of a mistake that is reported elsewhere."""
+
+
+def together(mistakes: Iterable[ValueError]) -> ValidationError:
+    """Several mistakes as one exception that a validator can raise."""
+    lines = [InitErrorDetails(type="value_error", input=None, ctx={"error": mistake}) for mistake in mistakes]
+    return ValidationError.from_exception_data("spec", lines)
+
+
+def mistakes_in(error: ValidationError) -> Iterator[Mistake]:
+    """Each cause of a failed validation, in the language's own words."""
+    for line in error.errors(include_url=False):
+        cause = line.get("ctx", {}).get("error")
+        if isinstance(cause, Consequence):
+            continue
+        mistake = cause if isinstance(cause, Mistake) else _reworded(line)
+        path = tuple(key for key in line["loc"] if key != "[key]")
+        yield replace(mistake, at=path + mistake.at, on_key=mistake.on_key or "[key]" in line["loc"])
+
+
+def _reworded(line: ErrorDetails) -> Mistake:
+    kind, context = line["type"], line.get("ctx", {})
+    if kind in _WANTED:
+        return wrong_type(_WANTED[kind], line["input"])
+    if kind == "too_short" and context["min_length"] == 1:
+        return Mistake("empty", "this is empty", "give it at least one entry")
+    return Mistake("bad-value", str(context.get("error", f"{described(line['input'])} cannot be used here")))
+
+
+def wrong_type(wanted: str, value: Any, hint: str | None = None) -> Mistake:
+    return Mistake("wrong-type", f"expected {wanted}, but this is {described(value)}", hint)
+
+
+def described(value: Any) -> str:
+    """A value as a message mentions it."""
+    if value is None:
+        return "empty"
+    if isinstance(value, Mapping):
+        return "a mapping"
+    if isinstance(value, list | tuple):
+        return "a list"
+    text = str(value).lower() if isinstance(value, bool) else " ".join(str(value).split())
+    return f"`{text}`" if len(text) <= 60 else f"`{text[:57]}...`"
+
+
+def listed(words: Iterable[str], joint: str = "or") -> str:
+    """`a`, `b` or `c`."""
+    *first, last = [f"`{word}`" for word in words]
+    return f"{', '.join(first)} {joint} {last}" if first else last
