@@ -49,8 +49,6 @@ class Table:
     final_reward: Floats | None = None
     """[states]: paid on reaching the horizon; 0 on terminal states."""
     must_end: bool = False
-    endless_wins: bool = False
-    """With `must_end`: a policy that may never end is worth plus infinity, as when a model checker maximises."""
     costs: bool = False
     """The user wrote costs, and reads every value as a cost."""
     measures: Mapping[str, Floats] = field(default_factory=dict)
