@@ -1,0 +1,110 @@
+"""An agent: four slots, which a preset may fill."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import GetJsonSchemaHandler, ModelWrapValidatorHandler, model_validator
+from pydantic_core import CoreSchema
+
+from tabplan_spec.spec.fields import Number, Section, Text, not_one_of
+from tabplan_spec.spec.slots import Act, Learn, Model, Nothing, Plan, StepSize
+
+SLOTS = ("act", "learn", "model", "plan")
+_PRESETS = Path(__file__).parent / "presets"
+
+
+@cache
+def preset_names() -> list[str]:
+    return sorted(file.stem for file in _PRESETS.glob("*.yaml"))
+
+
+@cache
+def _preset(name: str) -> dict[str, Any]:
+    from ruamel.yaml import YAML
+
+    return _with_full_slots(YAML(typ="safe", pure=True).load(_PRESETS / f"{name}.yaml"))
+
+
+def _with_full_slots(agent: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: {"kind": value} if key in SLOTS and isinstance(value, str) else value for key, value in agent.items()}
+
+
+def expanded(written: Any) -> Any:
+    """An agent as written, merged over its preset. A slot given another kind starts afresh."""
+    if not isinstance(written, str | Mapping):
+        return written
+    agent = {"preset": written} if isinstance(written, str) else _with_full_slots(written)
+    if agent.get("preset") is None:
+        return agent
+    if agent["preset"] not in preset_names():
+        raise not_one_of(agent["preset"], preset_names(), "preset", at=() if isinstance(written, str) else ("preset",))
+    preset = _preset(agent["preset"])
+    for slot in SLOTS:
+        inherited, own = preset.get(slot), agent.get(slot)
+        if inherited and isinstance(own, Mapping) and own.get("kind", inherited["kind"]) == inherited["kind"]:
+            agent[slot] = {**inherited, **own}
+    return {**preset, **agent}
+
+
+class AgentSpec(Section):
+    """An algorithm: how it acts, learns, models and plans. The name of a preset may stand for the whole agent."""
+
+    preset: Text | None = None
+    """A packaged agent. The keys beside it are merged over it."""
+    step_size: StepSize = 0.1
+    """Alpha, for sample updates. It may be an expression over `t`, `episode` and `visits` (updates of that value)."""
+    initial_value: Number = 0.0
+    """What every estimate starts at."""
+    act: Act = Nothing()
+    """How the agent chooses an action."""
+    learn: Learn = Nothing()
+    """Direct RL: how values change with a real step."""
+    model: Model = Nothing()
+    """What the agent plans with."""
+    plan: Plan = Nothing()
+    """Background planning, at each real step."""
+
+    @property
+    def keeps_action_values(self) -> bool:
+        return self.plan.kind != "none" or self.learn.kind not in ("none", "td")
+
+    @property
+    def keeps_values(self) -> bool:
+        return self.keeps_action_values or self.learn.kind == "td"
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _expand_preset(cls, value: Any, handler: ModelWrapValidatorHandler[Self]) -> Self:
+        return handler(expanded(value))
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core: CoreSchema, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        reference = handler(core)
+        schema = handler.resolve_ref_schema(reference)
+        if "allOf" not in schema:
+            names = {"enum": preset_names()}
+            description = schema["properties"]["preset"]["description"]
+            schema["properties"]["preset"] = {"anyOf": [names, {"type": "null"}], "description": description}
+            kinds = [_needs_a_kind(slot, schema["properties"][slot], handler) for slot in SLOTS]
+            schema.update(type=["object", "string"], allOf=[{"anyOf": [{"type": "object"}, names]}, *kinds])
+        return reference
+
+
+def _needs_a_kind(slot: str, forms: dict[str, Any], handler: GetJsonSchemaHandler) -> dict[str, Any]:
+    """The schema's rule that a slot names its kind, or else has the options of the kind that the preset gave it."""
+    references = [form for form in forms["anyOf"] if "$ref" in form]
+    by_kind = {handler.resolve_ref_schema(form)["properties"]["kind"]["const"]: form for form in references}
+    presets = defaultdict(list)
+    for name in preset_names():
+        if slot in _preset(name):
+            presets[_preset(name)[slot]["kind"]].append(name)
+    inherits = [
+        {"required": ["preset"], "properties": {"preset": {"enum": names}, slot: dict(by_kind[kind])}}
+        for kind, names in presets.items()
+    ]
+    return {"anyOf": [{"properties": {slot: {"required": ["kind"]}}}, *inherits]}

@@ -1,0 +1,4 @@
+# Sutton and Barto, section 6.4
+step_size: 0.1
+act: {kind: epsilon-greedy, epsilon: 0.1}
+learn: sarsa
