@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, reduce
@@ -155,7 +156,7 @@ class Numeric:
 
     def _allows(self, value: float) -> bool:
         return (
-            (abs(value) <= LARGEST_INTEGER and value == int(value) if self.whole else abs(value) < math.inf)
+            (abs(value) <= LARGEST_INTEGER and value == int(value) if self.whole else abs(value) <= sys.float_info.max)
             and (self.least is None or value >= self.least)
             and (self.above is None or value > self.above)
             and (self.most is None or value <= self.most)

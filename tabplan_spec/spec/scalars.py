@@ -1,26 +1,56 @@
-"""Single values, and the text that they stand for when they are used as names or keys."""
+"""Single values: what YAML 1.2 makes of bare text, and the text that a value stands for as a name or a key."""
 
-from typing import Self
+import math
+import re
+from typing import Any
+
+_WORDS: dict[str, Any] = {
+    **dict.fromkeys(["", "~", "null", "Null", "NULL"]),
+    **dict.fromkeys(["true", "True", "TRUE"], True),
+    **dict.fromkeys(["false", "False", "FALSE"], False),
+    **dict.fromkeys([".nan", ".NaN", ".NAN"], math.nan),
+    **{sign + word: float(f"{sign}inf") for sign in ("", "+", "-") for word in (".inf", ".Inf", ".INF")},
+}
+_NUMBER = re.compile(
+    r"(?P<decimal>[-+]?[0-9]{1,400})|(?P<based>0o[0-7]{1,400}|0x[0-9a-fA-F]{1,400})"
+    r"|[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?"
+)
 
 
 class SpeltInteger(int):
-    """A YAML integer such as `007`, which remembers its spelling in case it is a name."""
+    """An integer such as `007`, which remembers its spelling in case it is a name."""
 
     spelling: str
-
-    def spelt(self, spelling: str) -> Self:
-        self.spelling = spelling
-        return self
 
 
 class SpeltFloat(float):
-    """A YAML number such as `1.10`, which as a name must not turn into `1.1`."""
+    """A number such as `1.10`, which as a name must not turn into `1.1`."""
 
     spelling: str
 
-    def spelt(self, spelling: str) -> Self:
-        self.spelling = spelling
-        return self
+
+def resolved(text: str) -> Any:
+    """The value of unquoted text under YAML 1.2's core schema, where `no` is a word and `1e-3` a number."""
+    if text in _WORDS:
+        return _WORDS[text]
+    match = _NUMBER.fullmatch(text)
+    if not match:
+        return text
+    number = int(text) if match["decimal"] else int(text, 0) if match["based"] else float(text)
+    if str(number) == text:
+        return number
+    spelt = SpeltInteger(number) if isinstance(number, int) else SpeltFloat(number)
+    spelt.spelling = text
+    return spelt
+
+
+def unspelt(value: Any) -> Any:
+    """A copy of plain data that holds only Python's own types."""
+    if isinstance(value, dict):
+        return {key: unspelt(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [unspelt(item) for item in value]
+    return int(value) if isinstance(value, SpeltInteger) else float(value) if isinstance(value, SpeltFloat) else value
 
 
 def as_text(value: str | float) -> str:

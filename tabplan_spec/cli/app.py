@@ -1,0 +1,102 @@
+"""The list of commands, and the one place where a failure becomes a message and an exit status."""
+
+from __future__ import annotations
+
+import io
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from tabplan_spec.problems import Problem, SpecError
+
+COMMANDS = (
+    "new",
+    "validate",
+    "run",
+    "solve",
+    "evaluate",
+    "decide",
+    "trace",
+    "explain",
+    "graph",
+    "convert",
+    "report",
+    "schema",
+)
+INTERRUPTED = 130
+
+
+class Commands(TyperGroup):
+    """Command NAME is the function `command` of the module cli/NAME.py, imported only when it is wanted."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return [name for name in COMMANDS if find_spec(f"{__package__}.{name}")]
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in self.list_commands(ctx):
+            self.commands = {name: self.get_command(ctx, name) for name in self.list_commands(ctx)}  # to suggest one
+            return None
+        alone = typer.Typer(add_completion=False, rich_markup_mode=None)
+        alone.command(cmd_name)(import_module(f"{__package__}.{cmd_name}").command)
+        return typer.main.get_command(alone)
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except SpecError as error:
+            problems = error.problems
+        except MemoryError:
+            hint = "make the problem smaller, or lower the limits so that it is refused early"
+            problems = [Problem(code="out-of-memory", message="the job ran out of memory", hint=hint)]
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            file = None if error.filename is None else str(error.filename)
+            problems = [Problem(code="system-error", message=error.strerror or str(error), file=file)]
+        except KeyboardInterrupt:
+            typer.echo("Stopped.", err=True)
+            raise typer.Exit(INTERRUPTED) from None
+        from tabplan_spec.cli import printing
+
+        if ctx.meta.get("json"):
+            printing.print_json({"problems": printing.problems_as_data(problems)})
+        else:
+            printing.print_problems(problems)
+        raise typer.Exit(1)
+
+
+app = typer.Typer(
+    cls=Commands,
+    name="tabplan",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"tabplan {version('tabplan-spec')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _tabplan(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Tabular planning and learning, driven by YAML or JSON specs. Start with `tabplan new`."""
+
+
+def run() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show is no reason to fail
+    app(prog_name="tabplan")

@@ -1,0 +1,72 @@
+"""The arguments and options that commands share, and the spec that they describe together."""
+
+from __future__ import annotations
+
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tabplan_spec.limits import Limits
+from tabplan_spec.problems import did_you_mean
+
+if TYPE_CHECKING:
+    from tabplan_spec.spec import Spec
+    from tabplan_spec.spec.settings import Setting
+
+
+def _note_json(context: typer.Context, wanted: bool) -> bool:
+    context.meta["json"] = wanted  # so that a failure is printed as JSON too
+    return wanted
+
+
+SpecPath = Annotated[Path, typer.Argument(metavar="SPEC", help="A YAML or JSON spec.", readable=False)]
+Json = Annotated[bool, typer.Option("--json", callback=_note_json, help="Print one JSON document.")]
+Set = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="Replace a parameter, or the value at a dotted path. Repeatable."),
+]
+Limit = Annotated[
+    list[str] | None,
+    typer.Option("--limit", metavar="NAME=N", help="Raise or lower a limit on input, such as states. Repeatable."),
+]
+Agent = Annotated[
+    str | None, typer.Option("--agent", metavar="LABEL", help="One of the spec's agents; needless if it has only one.")
+]
+Out = Annotated[Path | None, typer.Option("--out", metavar="DIR", help="Write the results into this folder.")]
+
+
+def load_spec(path: Path, settings: list[str] | None = None, limits: list[str] | None = None) -> Spec:
+    from tabplan_spec.loading import load
+
+    chosen = parsed_limits(limits)
+    return load(path, settings=parsed_settings(settings, chosen), limits=chosen)
+
+
+def parsed_settings(options: list[str] | None, limits: Limits) -> list[Setting]:
+    from tabplan_spec.spec.reading import read_setting
+
+    return [read_setting(*_halves(option, "--set", "NAME=VALUE, such as n=5"), limits) for option in options or ()]
+
+
+def parsed_limits(options: list[str] | None) -> Limits:
+    names, chosen = [limit.name for limit in fields(Limits)], {}
+    for option in options or ():
+        written, amount = _halves(option, "--limit", "NAME=N, such as states=5e7")
+        name = written.replace("-", "_")
+        if name not in names:
+            hint = did_you_mean(name, names, f"the limits are {', '.join(names)}")
+            raise typer.BadParameter(f"there is no limit `{written}`; {hint}", param_hint="--limit")
+        try:
+            chosen[name] = int(float(amount.replace(",", "")))
+        except (ValueError, OverflowError):
+            raise typer.BadParameter(f"`{amount}` is not a whole number", param_hint="--limit") from None
+    return Limits(**chosen)
+
+
+def _halves(option: str, flag: str, form: str) -> tuple[str, str]:
+    name, equals, value = option.partition("=")
+    if not (equals and name.strip()):
+        raise typer.BadParameter(f"`{option}` is not of the form {form}", param_hint=flag)
+    return name.strip(), value

@@ -1,0 +1,151 @@
+"""A Markov decision process, whatever it was made from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from tabplan_spec.limits import Limits
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+    from tabplan_spec.rules import Rules
+    from tabplan_spec.spec import Spec
+    from tabplan_spec.tables import Table
+
+Progress = Callable[..., None]
+
+
+class Mdp:
+    """A table of transitions, rules from which one can be built, or a simulator that can only be stepped."""
+
+    def __init__(self, table: Table | None = None, *, spec: Spec | None = None, seed: int | None = None) -> None:
+        self._table, self.spec, self._seed = table, spec, seed
+
+    @classmethod
+    def from_spec(cls, spec: Spec, at_step: int = 0, seed: int | None = None) -> Mdp:
+        """The spec's MDP after `at_step` real steps. `seed` picks one of a `random` kind that has none of its own."""
+        phase = spec.phase(at_step)
+        if "mdp" not in phase.kept:
+            phase.kept["mdp"] = cls(spec=phase)
+        mdp: Mdp = phase.kept["mdp"]
+        return cls(spec=phase, seed=seed) if seed is not None and mdp.varies_by_run else mdp
+
+    @classmethod
+    def from_pairs(cls, state_of_pair: Any, P: Any, R: Any, **options: Any) -> Mdp:
+        """From a sparse matrix `P` with a row for each state-action pair, and each pair's state and reward."""
+        from tabplan_spec.tables.pairs import from_pairs
+
+        return cls(from_pairs(state_of_pair, P, R, **options))
+
+    @classmethod
+    def from_arrays(cls, P: Any, R: Any, **options: Any) -> Mdp:
+        """From arrays of transition chances and rewards, in the layout of pymdptoolbox or of QuantEcon."""
+        from tabplan_spec.formats.arrays import from_arrays
+
+        return cls(from_arrays(P, R, **options))
+
+    @classmethod
+    def from_graph(cls, graph: nx.DiGraph[Any], **options: Any) -> Mdp:
+        """From a networkx graph such as `graph()` returns."""
+        from tabplan_spec.tables.graph import from_networkx
+
+        return cls(from_networkx(graph, **options))
+
+    def graph(self) -> nx.MultiDiGraph[Any]:
+        """A node for each state and an edge for each outcome."""
+        from tabplan_spec.tables.graph import to_networkx
+
+        return to_networkx(self.table)
+
+    def to_arrays(self, *arguments: Any, **options: Any) -> dict[str, Any]:
+        """The arrays that `from_arrays` takes."""
+        from tabplan_spec.formats.arrays import to_arrays
+
+        return to_arrays(self.table, *arguments, **options)
+
+    @property
+    def table(self) -> Table:
+        """Built when first asked for, and kept."""
+        return self.build()
+
+    @property
+    def is_built(self) -> bool:
+        return self._table is not None
+
+    def build(self, progress: Progress | None = None) -> Table:
+        """The table. Only rules take long enough to report `progress`."""
+        if self._table is None:
+            assert self.spec is not None
+            self._table = self.rules.table(progress) if self.rules else _listed(self.spec, self._seed)
+        return self._table
+
+    @cached_property
+    def rules(self) -> Rules | None:
+        if self.spec is None or self.spec.mdp.kind != "rules":
+            return None
+        from tabplan_spec.rules import Rules
+
+        return Rules(self.spec)
+
+    @cached_property
+    def simulator(self) -> Any:
+        """What is stepped in Python, for an MDP that has neither a table nor rules; otherwise None."""
+        if self.spec is None or self.spec.mdp.kind != "gymnasium":
+            return None
+        from tabplan_spec.formats.gymnasium import stepped
+
+        return stepped(self.spec)
+
+    @property
+    def varies_by_run(self) -> bool:
+        """Each run of an experiment meets a new MDP, drawn from the run's seed."""
+        return self.spec is not None and self.spec.mdp.kind == "random" and self.spec.mdp.seed is None
+
+    @property
+    def limits(self) -> Limits:
+        return self.spec.limits if self.spec else Limits()
+
+    @property
+    def discount(self) -> float:
+        written = self.spec.discount if self.spec else None
+        return self.table.discount if written is None else written
+
+    @property
+    def horizon(self) -> int | None:
+        return self.spec.mdp.horizon if self.spec and self.spec.mdp.kind != "file" else self.table.horizon
+
+    @property
+    def costs(self) -> bool:
+        """The user wrote costs, and reads every value as a cost."""
+        if self.spec is None or self.spec.mdp.kind in ("table", "file", "log"):
+            return self.table.costs
+        from tabplan_spec.spec.document import payments
+
+        return bool(payments(self.spec.mdp)[1])
+
+    def __repr__(self) -> str:
+        if self._table is None:
+            return f"<Mdp: {self.spec.mdp.kind if self.spec else 'simulator'}>"
+        return f"<Mdp: {self._table.state_count:,} states, {self._table.pair_count:,} state-action pairs>"
+
+
+def _listed(spec: Spec, seed: int | None) -> Table:
+    mdp = spec.mdp
+    if mdp.kind == "grid":
+        from tabplan_spec.tables.grid import grid_table
+
+        return grid_table(spec, mdp)
+    if mdp.kind == "random":
+        from tabplan_spec.tables.random import random_table
+
+        return random_table(spec, mdp, next(s for s in (mdp.seed, seed, spec.experiment.seed) if s is not None))
+    if mdp.kind == "table" and isinstance(mdp.transitions, list):
+        from tabplan_spec.tables.inline import inline_table
+
+        return inline_table(spec, mdp, mdp.transitions)
+    from tabplan_spec import formats
+
+    return formats.read(spec)

@@ -1,0 +1,63 @@
+"""The files that a spec may read."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tabplan_spec.limits import Limits
+from tabplan_spec.problems import Place, did_you_mean
+from tabplan_spec.spec.mistakes import described
+from tabplan_spec.spec.reading import Document
+
+
+@dataclass(frozen=True)
+class Files:
+    folder: Path | None
+    """What a path is relative to when it was not written in a file. With None, nothing may be read."""
+    root: Path | None
+    limits: Limits
+    _columns: dict[Path, dict[str, list[Any]]] = field(default_factory=dict, repr=False, compare=False)
+
+    def path(self, name: str, place: Place) -> Path:
+        """Where `name` leads from the spec in which it was written, whether or not there is a file."""
+        folder = (place.source.folder if isinstance(place.source, Document) else None) or self.folder
+        if folder is None:
+            hint = "pass `root=`, the folder whose files it may read"
+            raise place.error("file-not-allowed", f"a spec given as a dict cannot read {described(name)}", hint)
+        path = folder / name
+        return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+    def find(self, name: str, place: Place) -> Path:
+        path = self.path(name, place)
+        try:
+            if self.root and not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(self.root)):
+                message = f"{described(name)} is outside the folder that this spec may read"
+                raise place.error("file-not-allowed", message, "move the file beside the spec")
+            is_file = path.is_file()
+            beside = [] if is_file or not path.parent.is_dir() else [other.name for other in path.parent.iterdir()]
+        except (OSError, UnicodeError):
+            is_file, beside = False, []
+        except ValueError:
+            if "\0" not in name:
+                raise
+            is_file, beside = False, []
+        if not is_file:
+            hint = did_you_mean(path.name, beside, "a path is relative to the spec in which it is written")
+            raise place.error("missing-file", f"there is no file {described(name)}", hint)
+        self.limits.check("file_bytes", path.stat().st_size, place)
+        return path
+
+    def columns(self, name: str, place: Place) -> dict[str, list[Any]]:
+        """A CSV file as a list for each column, read once for all the points of a sweep."""
+        key = self.path(name, place).absolute()
+        if key not in self._columns:
+            from tabplan_spec.spreadsheet import read_sheet
+
+            path = self.find(name, place)
+            self.limits.check("spec_bytes", path.stat().st_size, place)
+            sheet = read_sheet(path)
+            self._columns[key] = {header: sheet.values(header) for header in sheet.headers}
+        return self._columns[key]

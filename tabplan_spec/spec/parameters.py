@@ -1,0 +1,111 @@
+"""The values of `parameters`, each worked out after those that it uses."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from tabplan_spec import expressions
+from tabplan_spec.limits import Limits
+from tabplan_spec.problems import Place, Problem, SpecError, did_you_mean
+from tabplan_spec.spec.fields import Scope
+from tabplan_spec.spec.mistakes import described, listed
+from tabplan_spec.spec.scalars import as_text, resolved, unspelt
+
+ReadColumns = Callable[[str, Place], dict[str, list[Any]]]
+_DATE = re.compile(r"\d{4}-\d\d(-\d\d)?")
+
+
+def evaluated(
+    written: Mapping[str, Any], place: Place, limits: Limits, read_columns: ReadColumns
+) -> tuple[Scope, list[Problem]]:
+    """The scope that the parameters make, and what is wrong with those that it lacks."""
+    evaluator = _Evaluator(written, limits, read_columns)
+    uses = {name: set(evaluator.uses(value, name)) for name, value in written.items()}
+    problems: list[Problem] = []
+    for name in _in_order(uses, place, problems):
+        try:
+            expressions.check_name(name, place / name)
+            if uses[name] <= evaluator.values.keys():
+                evaluator.values[name] = evaluator.value(written[name], name, place / name)
+        except SpecError as error:
+            problems += error.problems
+    values = {name: evaluator.values[name] for name in written if name in evaluator.values}
+    return Scope(values, limits, frozenset(written.keys() - values.keys())), problems
+
+
+def _in_order(uses: Mapping[str, set[str]], place: Place, problems: list[Problem]) -> list[str]:
+    try:
+        return list(TopologicalSorter(uses).static_order())
+    except CycleError as error:
+        circle = error.args[1][:-1]
+        message = f"the parameters {listed(sorted(circle), 'and')} are defined by each other"
+        problems.append((place / min(circle)).problem("circular", message, "give one of them a value"))
+        return [name for name, used in uses.items() if not used]
+
+
+class _Evaluator:
+    def __init__(self, written: Mapping[str, Any], limits: Limits, read_columns: ReadColumns) -> None:
+        self.names, self.limits, self.read_columns = written.keys(), limits, read_columns
+        self.values: dict[str, Any] = {}
+        self._size = 0
+
+    def uses(self, value: Any, owner: str) -> Iterator[str]:
+        if isinstance(value, str):
+            yield from (self._names_if_expression(value, owner) or set()) & self.names
+        elif isinstance(value, list | dict) and not is_file(value):
+            for item in value.values() if isinstance(value, dict) else value:
+                yield from self.uses(item, owner)
+
+    def value(self, value: Any, owner: str, place: Place, inside: bool = False) -> Any:
+        if is_file(value):
+            return self.read_columns(value["file"], place / "file")
+        if isinstance(value, dict):
+            return {_typed(key): self.value(item, owner, place / key, True) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.value(item, owner, place / index, True) for index, item in enumerate(value)]
+        if isinstance(value, str):
+            # Digits are text only if they were quoted, as the rows of a map of zeros and ones are.
+            is_text = (inside and value.isdigit()) or self._names_if_expression(value, owner) is None
+            return (
+                value if is_text else self._counted(expressions.evaluate(value, self.values, place, self.limits), place)
+            )
+        if value is None or (isinstance(value, float) and not math.isfinite(value)):
+            wanted = "a finite number, a boolean, text, a list or a mapping"
+            raise place.error("bad-parameter", f"a parameter is {wanted}, but this is {described(value)}")
+        return unspelt(value)
+
+    def _counted(self, value: Any, place: Place, depth: int = 0) -> Any:
+        """Parameters built from each other multiply as aliases do, and meet the same limits."""
+        if isinstance(value, list | dict):
+            self._size += len(value)
+            self.limits.check("values", self._size, place)
+            self.limits.check("nesting", depth + 1, place)
+            for item in value.values() if isinstance(value, dict) else value:
+                self._counted(item, place, depth + 1)
+        return value
+
+    def _names_if_expression(self, text: str, owner: str) -> set[str] | None:
+        """Text is an expression if it reads as one over the other parameters, or is plainly a misspelling of one."""
+        names = None if _DATE.fullmatch(text) else expressions.names_used(text)
+        if names is None or owner in names:
+            return None
+        unknown = names - self.names
+        if not unknown:
+            return names
+        is_arithmetic = re.search(r"[*(+]| [-/] ", text) is not None
+        is_near = names != unknown or any(did_you_mean(name, self.names - {owner}) for name in unknown)
+        return names if is_arithmetic and is_near else None
+
+
+def is_file(value: Any) -> bool:
+    return isinstance(value, dict) and value.keys() == {"file"} and isinstance(value["file"], str)
+
+
+def _typed(key: str) -> Any:
+    """Keys are read as text; an expression looks `3` up by the number."""
+    value = resolved(key)
+    return unspelt(value) if value is not None and as_text(value) == key else key

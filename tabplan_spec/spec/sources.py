@@ -1,0 +1,77 @@
+"""From a path or a dict to one draft, with the spec that it includes inlined."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from tabplan_spec.problems import Place, Problem, SpecError
+from tabplan_spec.spec.document import FORMAT, check_format
+from tabplan_spec.spec.files import Files
+from tabplan_spec.spec.mistakes import described
+from tabplan_spec.spec.reading import read_data, read_file
+from tabplan_spec.spec.settings import Draft, Setting
+from tabplan_spec.textfile import TextFile
+
+MODEL_EXTENSIONS = (".mdp", ".pomdp", ".drn", ".map", ".npz", ".csv")
+_KINDS = ("table", "grid", "rules", "file", "log", "gymnasium", "random")
+
+
+def drafted(source: Path | Mapping[str, Any], files: Files) -> tuple[Draft, tuple[Problem, ...]]:
+    """The draft, and problems of reading that need not stop the checks."""
+    if isinstance(source, Path) and source.suffix.lower() in MODEL_EXTENSIONS:
+        return Draft({"tabplan": FORMAT, "mdp": {"kind": "file", "path": source.name}}, Place(TextFile(source))), ()
+    reading = read_file(source, files.limits) if isinstance(source, Path) else read_data(source, files.limits)
+    check_format(reading.data, reading.place)
+    # A section whose entries are all commented out is empty, not wrong.
+    optional = ("parameters", "agents", "experiment", "solve")
+    data = {key: value for key, value in reading.data.items() if value is not None or key not in optional}
+    return Draft(data, reading.place), reading.problems
+
+
+def included(draft: Draft, files: Files, within: tuple[Path, ...] = ()) -> Draft:
+    """The draft with the `mdp` of the spec that it names, and that spec's parameters under its own."""
+    name, place = draft.data.get("mdp"), draft.place / "mdp"
+    if not isinstance(name, str) or name in _KINDS:
+        return draft
+    path = files.find(name, place)
+    if path.suffix.lower() in MODEL_EXTENSIONS:
+        return draft.replaced(("mdp",), {"kind": "file", "path": name}, place)
+    if path.resolve() in within:
+        raise place.error("circular", f"{described(name)} includes itself", "write the MDP out in one of the specs")
+    files.limits.check("nesting", len(within) + 1, place)
+    other, problems = drafted(path, files)
+    if problems:
+        raise SpecError(*problems)
+    other = included(other, files, (*within, path.resolve()))
+    if "mdp" not in other.data:
+        raise place.error("missing-key", f"{described(name)} has no `mdp`")
+    draft = draft.replaced(("mdp",), other.data["mdp"], other.place / "mdp")
+    own, theirs = draft.data.get("parameters", {}), other.data.get("parameters", {})
+    if not isinstance(theirs, dict):
+        return draft.replaced(("parameters",), theirs, other.place / "parameters")
+    if isinstance(own, dict):
+        for parameter in (parameter for parameter in theirs if parameter not in own):
+            draft = draft.replaced(("parameters", parameter), theirs[parameter], other.place / "parameters" / parameter)
+    return _with_criterion(draft, other)
+
+
+def _with_criterion(draft: Draft, other: Draft) -> Draft:
+    """An MDP that has no discount because it is judged by its average still is, wherever it is included."""
+    own, theirs = draft.data.get("solve", {}), other.data.get("solve")
+    if isinstance(own, dict) and isinstance(theirs, dict) and "criterion" in theirs.keys() - own.keys():
+        return draft.replaced(("solve", "criterion"), theirs["criterion"], other.place / "solve" / "criterion")
+    return draft
+
+
+def with_settings(draft: Draft, settings: Iterable[Setting]) -> Draft:
+    problems: list[Problem] = []
+    for setting in settings:
+        try:
+            draft = draft.set(setting)
+        except SpecError as error:
+            problems += error.problems
+    if problems:
+        raise SpecError(*problems)
+    return draft

@@ -1,0 +1,175 @@
+"""A spec whose shape has been checked, and the specs that settings, a sweep and changes make of it."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from tabplan_spec.problems import Key, Place, Problem, SpecError, did_you_mean
+from tabplan_spec.spec.agents import expanded
+from tabplan_spec.spec.document import checked, payments
+from tabplan_spec.spec.files import Files
+from tabplan_spec.spec.mdps import Change, MdpSpec, RandomMdp, RulesMdp
+from tabplan_spec.spec.mistakes import described
+from tabplan_spec.spec.parameters import is_file
+from tabplan_spec.spec.reading import Dotted, read_data
+from tabplan_spec.spec.scalars import SpeltFloat, SpeltInteger, as_text, unspelt
+from tabplan_spec.spec.settings import Draft, Setting
+from tabplan_spec.spec.sources import included, with_settings
+
+_FIXED = ("kind", "changes", "horizon")
+_NAME_KEYS = ("from", "action", "to", "start", "terminal", "target", "title", "policy", "base")
+
+
+class Spec:
+    """Made by `load`. Every number in its sections is already worked out from the parameters."""
+
+    def __init__(self, draft: Draft, files: Files, whole: Spec | None = None) -> None:
+        sections, scope = checked(draft, files)
+        assert not isinstance(sections.mdp, str)
+        self._draft, self._files = draft, files
+        self.title, self.description = sections.title, sections.description
+        self.parameters = scope.parameters
+        self.mdp: MdpSpec = sections.mdp
+        self.agents, self.experiment, self.solve = sections.agents, sections.experiment, sections.solve
+        self.place, self.limits = draft.place, files.limits
+        self.whole = whole or self
+        """The spec of which this is a later phase, or else itself."""
+        self.kept: dict[str, Any] = {}
+        """What has been built from the MDP. It is shared with specs that differ elsewhere, and is not pickled."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "kept": {}}
+
+    def __repr__(self) -> str:
+        return f"<Spec {self.title or 'untitled'}: {self.mdp.kind} MDP, agents {list(self.agents)}>"
+
+    @property
+    def discount(self) -> float | None:
+        """As written, or as the rest of the spec implies; None if a model file has to say."""
+        implied = self.mdp.horizon or self.solve.criterion == "average" or isinstance(self.mdp, RandomMdp)
+        return 1.0 if self.mdp.discount is None and implied else self.mdp.discount
+
+    def file(self, name: str, place: Place) -> Path:
+        """The file whose `name` was written at `place`, if this spec may read it."""
+        return self._files.find(name, place)
+
+    def at(self, settings: Mapping[str, Any] | Iterable[Setting]) -> Spec:
+        """This spec with parameters, or the values at dotted paths, replaced. What is set is no longer swept."""
+        changed = list(as_settings(settings, self._files))
+        if not changed:
+            return self
+        spec = Spec(included(with_settings(self._draft, changed), self._files), self._files)
+        same_numbers = not isinstance(self.mdp, RulesMdp) or repr(spec.parameters) == repr(self.parameters)
+        if same_numbers and not self.mdp.changes and spec._identity == self._identity:
+            spec.kept = self.kept
+        return spec
+
+    @property
+    def _identity(self) -> tuple[Any, ...]:
+        """What, beside parameters and changes, decides the MDP."""
+        return self.mdp, self.solve.criterion, self.experiment.seed
+
+    def sweep(self) -> Iterator[list[Setting]]:
+        """The settings of each point of the sweep. With no sweep there is one point, which sets nothing."""
+        sweep, place = self.experiment.sweep, self.place / "experiment" / "sweep"
+        self._check_sweep_size()
+        axes = [
+            [Setting(name, value, place / name, place / name / index) for index, value in enumerate(values)]
+            for name, values in sweep.items()
+        ]
+        return map(list, itertools.product(*axes))
+
+    def sweep_problems(self) -> Iterator[Problem]:
+        """What is wrong with the sweep itself, whatever its points turn out to be."""
+        self._check_sweep_size()
+        for name in self.experiment.sweep:
+            place = self.place / "experiment" / "sweep" / name
+            try:
+                if self._draft.path_of(name, place)[:2] in (("experiment",), ("experiment", "sweep")):
+                    yield place.problem("unknown-setting", "a sweep cannot replace itself", on_key=True)
+            except SpecError as error:
+                yield from error.problems
+
+    def _check_sweep_size(self) -> None:
+        points = math.prod(float(len(values)) for values in self.experiment.sweep.values())
+        self.limits.check("sweep_points", points, self.place / "experiment" / "sweep", "sweep fewer values")
+
+    def points(self) -> list[tuple[dict[str, Any], Spec]]:
+        return [({each.name: unspelt(each.value) for each in point}, self.at(point)) for point in self.sweep()]
+
+    def phases(self) -> list[tuple[int, Spec]]:
+        """This spec from step 0, then what each of its `changes` makes of it, with the step at which that starts."""
+        return [(0, self), *self._later_phases]
+
+    def phase(self, at_step: int) -> Spec:
+        """The phase in force after `at_step` real steps."""
+        return [self, *(phase for start, phase in self._later_phases if start <= at_step)][-1]
+
+    @cached_property
+    def _later_phases(self) -> list[tuple[int, Spec]]:
+        draft, phases = self._draft.without(("mdp",), "changes"), [(0, self)]
+        for index, change in enumerate(self.mdp.changes):
+            place = self.place / "mdp" / "changes" / index
+            if change.at_step <= phases[-1][0]:
+                message = f"this change at step {change.at_step} follows one at step {phases[-1][0]}"
+                raise (place / "at_step").error("bad-change", message, "list changes in order, one for each step")
+            draft = self._changed(draft, change, place)
+            phases.append((change.at_step, Spec(draft, self._files, whole=self)))
+            if {bool(payments(spec.mdp)[1]) for _, spec in phases if any(payments(spec.mdp))} == {True, False}:
+                raise place.error("reward-and-cost", "this MDP has both rewards and costs", "use one throughout")
+        return phases[1:]
+
+    def _changed(self, draft: Draft, change: Change, place: Place) -> Draft:
+        keys = dict(change.model_extra or {})
+        if not keys:
+            raise place.error("bad-change", "this change changes nothing", "add keys of the MDP, or `parameters`")
+        parameters = keys.pop("parameters", {})
+        if not isinstance(parameters, dict):
+            raise (place / "parameters").error("wrong-type", f"expected a mapping, but this is {described(parameters)}")
+        for name, value in parameters.items():
+            origin = place / "parameters" / name
+            path = draft.path_of(f"parameters.{name}", origin)
+            draft = draft.replaced(path, value, origin)
+        for key, value in keys.items():
+            if key in _FIXED:
+                raise (place / key).error("bad-change", f"`{key}` cannot change during a run", on_key=True)
+            if key not in self.mdp.keys():  # noqa: SIM118 (a section is no dict)
+                hint = f"write `parameters: {{{key}: ...}}`" if key in self.parameters else None
+                hint = hint or did_you_mean(key, [*self.mdp.keys(), "parameters"])
+                raise (place / key).error("unknown-key", f"unknown key {described(key)}", hint, on_key=True)
+            draft = draft.replaced(("mdp", key), value, place / key)
+        return draft
+
+    def resolved(self) -> dict[str, Any]:
+        """Plain data that loads as this spec from any folder: includes inlined, presets expanded, paths absolute."""
+        data = dict(self._draft.data)
+        if self.agents:
+            data["agents"] = {label: expanded(agent) for label, agent in data["agents"].items()}
+        plain: dict[str, Any] = self._portable(data, self.place, ())
+        return plain
+
+    def _portable(self, value: Any, place: Place, path: tuple[Key, ...]) -> Any:
+        if is_file(value):
+            return {"file": str(self._files.path(value["file"], place / "file").absolute())}
+        if isinstance(value, dict):
+            return {key: self._portable(item, place / key, (*path, key)) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._portable(item, place / index, (*path, index)) for index, item in enumerate(value)]
+        keys = [key for key in path if isinstance(key, str) and key not in ("changes", "transitions")]
+        if keys == ["mdp", "path"] or path[:3] == ("experiment", "sweep", "mdp.path"):
+            return str(self._files.path(as_text(value), place).absolute())
+        is_name = keys[0] != "parameters" and not isinstance(self.mdp, RulesMdp) and set(keys[-2:]) & set(_NAME_KEYS)
+        return as_text(value) if is_name and isinstance(value, SpeltInteger | SpeltFloat) else unspelt(value)
+
+
+def as_settings(settings: Mapping[str, Any] | Iterable[Setting], files: Files) -> Iterable[Setting]:
+    if not isinstance(settings, Mapping):
+        return settings
+    place = Place(Dotted(), ("settings",))
+    values = read_data(settings, files.limits, place).data
+    return [Setting(name, value, place / name, place / name) for name, value in values.items()]

@@ -1,0 +1,222 @@
+"""YAML text as a tree of values that know where they stand.
+
+libyaml only splits the text into events. Their meaning is given here, by YAML 1.2's core schema, so that the
+limits are checked as the tree grows and nothing that a tag names is ever constructed.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from tabplan_spec.limits import Limits
+from tabplan_spec.problems import Place, Problem, SpecError
+from tabplan_spec.spec.mistakes import described
+from tabplan_spec.spec.scalars import resolved
+
+_TEXT_TAGS = ("!", "tag:yaml.org,2002:str")
+_QUOTE = "put quotes round the whole expression"
+_SLIPS = [
+    (re.compile(r"^ *\t"), "indent with spaces, not tabs"),
+    (re.compile(r"^[\s-]*[^\s{]+:\s+\[.*(\]\s*[^\s,\]}#]|\w\[)"), f"YAML reads a leading `[` as a list: {_QUOTE}"),
+    (re.compile(r"\{.*[\w)]\["), f"inside `{{...}}` YAML reads `[` as the start of a list: {_QUOTE}"),
+    (re.compile(r":\s+(\"[^\"]*\"|'[^']*')\s*[^\s,\]}#]"), f"YAML ends the value at the closing quote: {_QUOTE}"),
+    (re.compile(r"^[^{]*:\s+[^\s{\"'].*:(\s|$)"), "put quotes round text that holds `: `, or start a new line"),
+    (re.compile(r":\s+-\s"), "write a minus sign with no space after it, and start a list on a new line"),
+    (re.compile(r"^\s*[#.SG]+\s*$"), "write `map: |`, and indent every row of the map alike"),
+    (re.compile(r"\w:[^\s/]"), "put a space after each `:`"),
+]
+
+
+@dataclass(slots=True)
+class Node:
+    value: Any
+    start: int
+    end: int
+    children: dict[str, Node] | list[Node] | None = None
+    key: Node | None = None
+    size: int = 1
+    """The number of values in it, with aliases expanded."""
+    height: int = 0
+
+
+class TreeReader:
+    """Reads one document. A duplicate key leaves the rest readable, so it is only noted in `problems`."""
+
+    def __init__(self, text: str, limits: Limits, stretch: Callable[[int, int], Place]) -> None:
+        self.text, self.limits, self.stretch = text, limits, stretch
+        self.problems: list[Problem] = []
+        self._misread = False
+        self._anchors: dict[str, Node | None] = {}
+        self._values = 0
+
+    def read(self) -> Node:
+        try:
+            self._next_event: Callable[[], Any] = yaml.CSafeLoader(self.text).get_event
+            tree = self._document()
+        except yaml.MarkedYAMLError as error:
+            raise SpecError(*self.problems, self._syntax_problem(error)) from None
+        except yaml.reader.ReaderError as error:
+            at = len(self.text.encode()[: error.position].decode(errors="ignore"))
+            raise self.stretch(at, at + 1).error("bad-syntax", "this character cannot stand in YAML") from None
+        except UnicodeError:
+            raise self.stretch(0, 1).error("bad-syntax", "the text holds a character that is not Unicode") from None
+        if self._misread:
+            raise SpecError(*self.problems)
+        return tree
+
+    def _document(self) -> Node:
+        self._next_event()
+        if isinstance(self._next_event(), yaml.StreamEndEvent):
+            return Node(None, 0, 0)
+        tree = self._node(self._next_event(), 0)
+        self._next_event()
+        following = self._next_event()
+        if not isinstance(following, yaml.StreamEndEvent):
+            place = self.stretch(following.start_mark.index, following.end_mark.index)
+            raise place.error("bad-syntax", "a second document starts here", "keep one spec in each file")
+        return tree
+
+    def _node(self, event: Any, depth: int) -> Node:
+        node = Node(None, event.start_mark.index, event.end_mark.index)
+        kind = type(event)
+        if kind is yaml.AliasEvent:
+            return self._alias(event.anchor, node, depth)
+        if event.tag is not None and event.tag not in _TEXT_TAGS:
+            hint = "a spec is plain data: remove the tag, or put quotes round text that starts with `!`"
+            raise self._at(node).error("bad-syntax", f"a spec cannot hold the tag {described(event.tag)}", hint)
+        self._values += 1
+        if event.anchor:
+            self._anchors[event.anchor] = None
+        if kind is yaml.ScalarEvent:
+            node.value = event.value if event.style or event.tag else resolved(event.value)
+        else:
+            self._check_size(node, depth + 1)
+            children = (
+                self._items(node, depth + 1) if kind is yaml.SequenceStartEvent else self._pairs(node, event, depth + 1)
+            )
+            node.size += sum(child.size for child in children)
+            node.height = 1 + max((child.height for child in children), default=0)
+        if event.anchor:
+            self._anchors[event.anchor] = node
+        if self._values > self.limits.values:
+            self._check_size(node, depth)
+        return node
+
+    def _alias(self, name: str, alias: Node, depth: int) -> Node:
+        if name not in self._anchors:
+            hint = f"define it earlier with `&{name}`, or put quotes round text that starts with `*`"
+            raise self._at(alias).error("bad-alias", f"nothing above is anchored as `{name}`", hint)
+        node = self._anchors[name]
+        if node is None:
+            raise self._at(alias).error("bad-alias", f"the alias `*{name}` stands inside the value that it names")
+        self._values += node.size
+        self._check_size(alias, depth + node.height)
+        return Node(node.value, node.start, node.end, node.children, None, node.size, node.height)
+
+    def _check_size(self, node: Node, depth: int) -> None:
+        if depth > self.limits.nesting or self._values > self.limits.values:
+            self.limits.check("nesting", depth, self._at(node))
+            self.limits.check("values", self._values, self._at(node), "keep a large table in a CSV file")
+
+    def _items(self, node: Node, depth: int) -> list[Node]:
+        items = []
+        while type(event := self._next_event()) is not yaml.SequenceEndEvent:
+            items.append(self._node(event, depth))
+        node.value, node.children, node.end = [item.value for item in items], items, _end(event)
+        return items
+
+    def _pairs(self, node: Node, opening: Any, depth: int) -> list[Node]:
+        children: dict[str, Node] = {}
+        merged: dict[str, Node] = {}
+        previous, split = None, False
+        while type(event := self._next_event()) is not yaml.MappingEndEvent:
+            key = self._key(event, depth)
+            child = self._node(self._next_event(), depth)
+            child.key = key
+            if opening.flow_style and child.value is None and self.text[key.end : key.end + 1] != ":":
+                if not split:
+                    self._note_stray(key, previous)
+                split = True
+            elif key.value == "<<" and self.text[key.start] == "<":
+                merged = self._merged(child) | merged
+            else:
+                if key.value in children and not split:
+                    self._note_duplicate(key, children[key.value])
+                children[key.value] = previous = child
+        node.children = children = merged | children
+        node.value, node.end = {name: child.value for name, child in children.items()}, _end(event)
+        return list(children.values())
+
+    def _key(self, event: Any, depth: int) -> Node:
+        """Keys are text, as in JSON."""
+        if type(event) is yaml.ScalarEvent and not (event.anchor or event.tag):
+            return Node(event.value, event.start_mark.index, event.end_mark.index)
+        key = self._node(event, depth)
+        if not isinstance(key.value, str):
+            hint = "put quotes round a key that holds brackets"
+            raise self._at(key).error("bad-syntax", f"a key cannot be {described(key.value)}", hint)
+        return key
+
+    def _merged(self, node: Node) -> dict[str, Node]:
+        keys: dict[str, Node] = {}
+        for source in reversed(node.children) if isinstance(node.children, list) else [node]:
+            if not isinstance(source.children, dict):
+                raise self._at(source).error("bad-alias", "`<<` merges only mappings", "write `<<: *name`")
+            keys |= source.children
+        return keys
+
+    def _note_duplicate(self, key: Node, first: Node) -> None:
+        line = self.text.count("\n", 0, (first.key or first).start) + 1
+        message = f"the key {described(key.value)} is given twice"
+        self.problems.append(self._at(key).problem("duplicate-key", message, f"keep this one or that on line {line}"))
+
+    def _note_stray(self, key: Node, previous: Node | None) -> None:
+        """A key with no colon inside braces is a piece that a comma has cut from its neighbour."""
+        self._misread = True
+        before = self.text[previous.start : previous.end] if previous else ""
+        message = f"inside `{{...}}` a comma ends the entry, so {described(key.value)} stands alone"
+        if before.count("(") > before.count(")"):
+            whole = _through_closing_bracket(self.text, previous.start if previous else 0)
+            hint = f'put quotes round the expression: "{whole}"'
+        elif ":" in key.value:
+            message, hint = f"{described(key.value)} is read as a key with no value", "put a space after the `:`"
+        else:
+            hint = 'put quotes round a name that holds a comma ("0,1"), write decimals with a point, or add a value'
+        self.problems.append(self._at(key).problem("comma-in-braces", message, hint))
+
+    def _syntax_problem(self, error: Any) -> Problem:
+        at = error.problem_mark.index
+        opened = error.context_mark.index if error.context_mark else at
+        message, hint = f"this is not valid YAML: {error.problem}", "check the indentation and the brackets"
+        if "simple key" in (error.context or ""):
+            at, message, hint = opened, "this line has no `: `", "write `key: value`, or indent it under its key"
+        elif "quoted scalar" in (error.context or "") and "end of stream" in error.problem:
+            at, message, hint = opened, "this quote is never closed", "close it"
+        elif "flow" in (error.context or "") and ("\n" in self.text[opened:at] or at >= len(self.text)):
+            line = self.text.count("\n", 0, opened) + 1
+            hint = f"close the `{self.text[opened : opened + 1]}` on line {line}, or put a comma between its entries"
+        line_text = self.text[self.text.rfind("\n", 0, at) + 1 : at + 200].partition("\n")[0][:400]
+        hint = next((mend for slip, mend in _SLIPS if slip.search(line_text)), hint)
+        return self.stretch(at, at + 1).problem("bad-syntax", message, hint)
+
+    def _at(self, node: Node) -> Place:
+        return self.stretch(node.start, node.end)
+
+
+def _end(event: Any) -> int:
+    return int(event.end_mark.index)
+
+
+def _through_closing_bracket(text: str, start: int) -> str:
+    """The value at `start` as its writer meant it: up to the first comma or brace outside round brackets."""
+    line, depth = text[start : start + 200].partition("\n")[0], 0
+    for index, character in enumerate(line):
+        depth += (character == "(") - (character == ")")
+        if character == "}" or (character == "," and depth <= 0):
+            return line[:index].rstrip()
+    return line
