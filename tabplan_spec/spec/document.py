@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError
@@ -18,6 +20,7 @@ from tabplan_spec.spec.mistakes import Mistake, described, mistakes_in
 from tabplan_spec.spec.settings import Draft
 
 FORMAT = 1
+OPTIONAL_SECTIONS = ("parameters", "agents", "experiment", "solve")
 _OWN_DISCOUNT = ("file", "random")
 
 
@@ -34,14 +37,14 @@ class Sections(Section):
     """What the spec is about, and what to look for."""
     parameters: dict[str, Any] = {}
     """Named numbers, booleans, text, lists, mappings, or `{file: x.csv}` for a list from each column."""
-    mdp: Annotated[MdpSpec | str, Choose(lambda value: MdpSpec)]
+    mdp: Annotated[MdpSpec, Choose(lambda value: MdpSpec, written=MdpSpec | str)]  # a path is inlined beforehand
     """The problem; or the path of another spec, whose `mdp` and `parameters` are used, or of a model file."""
     agents: dict[str, AgentSpec] = {}
     """Each agent under a label of your choice: a preset's name, or a mapping."""
     experiment: Experiment = Field(default_factory=Experiment)
-    """How `run` compares the agents."""
+    """How many runs `run` makes, how long they are, and what it sweeps."""
     solve: Solve = Field(default_factory=Solve)
-    """How `solve` and `evaluate` find exact values."""
+    """The method, tolerance and criterion of exact answers."""
 
 
 class Misshapen(SpecError):
@@ -50,12 +53,13 @@ class Misshapen(SpecError):
     sound_part: Draft | None = None
 
     def keeping(self, draft: Draft, mistakes: list[Mistake], scope: Scope) -> Misshapen:
-        draft = draft.without(("parameters",), *scope.broken)
+        if scope.broken:
+            return self
         for path in (mistake.at for mistake in mistakes if mistake.at):
             if path[0] in ("mdp", "solve"):
                 return self
             *section, key = map(str, path[: 2 if path[0] == "agents" else 1])
-            draft = draft.without(tuple(section), key)
+            draft = draft.without(tuple(section), key).without(("experiment",), "sweep")
         self.sound_part = draft.replaced(("tabplan",), FORMAT, draft.place / "tabplan")
         return self
 
@@ -79,12 +83,19 @@ def checked(draft: Draft, files: Files) -> tuple[Sections, Scope]:
     scope, problems = parameters.evaluated(
         written if isinstance(written, dict) else {}, draft.place / "parameters", files.limits, files.columns
     )
+    for key, misplaced in draft.data.items():
+        if (
+            key != "parameters"
+            and isinstance(misplaced, dict)
+            and Sections.key_meant(key) == "did you mean `parameters`?"
+        ):
+            scope = replace(scope, broken=scope.broken.union(misplaced))
     try:
         sections: Sections = validated(Sections, draft.data, scope)
     except ValidationError as error:
         mistakes = list(_first_of_each(mistakes_in(error)))
         problems += [mistake.located(draft.place) for mistake in mistakes]
-        if not any("`discount`" in (problem.hint or "") or problem.code == "unknown-choice" for problem in problems):
+        if not any(_hides_discount(mistake) for mistake in mistakes):
             problems += _missing_discount(draft)
         raise Misshapen(*problems).keeping(draft, mistakes, scope) from None
     problems += [*_missing_discount(draft), *_conflicts(sections, draft.place)]
@@ -103,6 +114,12 @@ def _first_of_each(mistakes: Iterator[Mistake], most: int = 10) -> Iterator[Mist
             yield mistake
 
 
+def _hides_discount(mistake: Mistake) -> bool:
+    """Whether mending this mistake may give the MDP its discount, or make one needless."""
+    is_near = re.search("`(discount|horizon|solve|criterion|average)`|under `mdp`", mistake.hint or "") is not None
+    return mistake.at == ("mdp", "kind") or (is_near and not (mistake.hint or "").startswith("the keys"))
+
+
 def _missing_discount(draft: Draft) -> Iterator[Problem]:
     mdp, solve = draft.data.get("mdp"), draft.data.get("solve")
     if not isinstance(mdp, dict) or mdp.get("kind") in (*_OWN_DISCOUNT, None):
@@ -114,7 +131,6 @@ def _missing_discount(draft: Draft) -> Iterator[Problem]:
 
 
 def _conflicts(sections: Sections, place: Place) -> Iterator[Problem]:
-    assert not isinstance(sections.mdp, str)
     if sections.mdp.horizon is not None and sections.solve.criterion == "average":
         message = "a problem with a `horizon` has no long-run average"
         yield (place / "solve" / "criterion").problem("conflicting-keys", message, "remove one of the two")

@@ -28,9 +28,31 @@ from pydantic_core import CoreSchema, core_schema
 from tabplan_spec.limits import Limits
 from tabplan_spec.problems import Key, Place, Position, Span, SpecError, did_you_mean
 from tabplan_spec.spec.mistakes import Consequence, Mistake, described, listed, mistakes_in, together, wrong_type
+from tabplan_spec.spec.mistakes import not_one_of as not_one_of
 from tabplan_spec.spec.scalars import as_text
 
 LARGEST_INTEGER = 2**63 - 1
+# What the book and other tools call our keys.
+_OTHER_WORDS = {
+    "alpha": ("step_size",),
+    "learning_rate": ("step_size",),
+    "gamma": ("discount",),
+    "kappa": ("bonus",),
+    "lambda": ("trace_decay",),
+    "theta": ("threshold",),
+    "n": ("steps",),
+    "planning_steps": ("steps",),
+    "prob": ("p",),
+    "probability": ("p",),
+    "state": ("from",),
+    "next": ("to",),
+    "next_state": ("to",),
+    "reward": ("step_reward",),
+    "cost": ("step_cost",),
+    "type": ("kind",),
+    "name": ("title",),
+    "version": ("tabplan",),
+}
 
 
 @dataclass(frozen=True)
@@ -88,42 +110,53 @@ class Section(BaseModel):
         except ValidationError as error:
             if not isinstance(value, Mapping):
                 raise
-            told = dict(cls._key_mistakes(value, error))
+            told = dict(cls._key_mistakes(error))
             others = [mistake for mistake in mistakes_in(error) if mistake.at[:1] not in told]
             raise together([*filter(None, told.values()), *others] or [Consequence()]) from None
 
     @classmethod
-    def _key_mistakes(
-        cls, value: Mapping[str, Any], error: ValidationError
-    ) -> Iterator[tuple[tuple[Key, ...], Mistake | None]]:
+    def _key_mistakes(cls, error: ValidationError) -> Iterator[tuple[tuple[Key, ...], Mistake | None]]:
         """Mistakes that take knowing the keys. A misspelt key is one mistake, so the key meant is not also missing."""
         keys = cls.keys()
-        unused = [key for key in keys if key not in value]
         failures = [(str(line["loc"][0]), line["type"]) for line in error.errors() if len(line["loc"]) == 1]
-        hints = {key: did_you_mean(key, unused) for key, kind in failures if kind == "extra_forbidden"}
+        hints = {key: cls.key_meant(key) for key, kind in failures if kind == "extra_forbidden"}
         for key, kind in failures:
             if kind == "extra_forbidden":
                 hint = hints[key] or f"the keys here are {listed(keys, 'and')}"
                 yield (key,), Mistake("unknown-key", f"unknown key {described(key)}", hint, at=(key,), on_key=True)
-            elif kind == "missing" and any(f"`{key}`" in (hint or "") for hint in hints.values()):
+            elif kind == "missing" and f"did you mean `{key}`?" in hints.values():
                 yield (key,), None
             elif kind == "missing":
-                hint = " ".join(f"add `{key}`. {keys[key].description or ''}".split())
+                meaning = " ".join((keys[key].description or "").split()).removesuffix(".")
+                hint = f"add `{key}`: {meaning[:1].lower()}{meaning[1:]}"
                 yield (key,), Mistake("missing-key", f"`{key}` is missing", hint, on_key=True)
-            elif kind == "literal_error":
-                yield (key,), not_one_of(value[key], _words(keys[key].annotation), key, at=(key,))
+
+    @classmethod
+    def key_meant(cls, key: str) -> str | None:
+        """A hint for a key that is misspelt, is the book's symbol for another, or belongs one level down."""
+        keys, words = cls.keys(), (key, *_OTHER_WORDS.get(key.lower(), ()))
+        for word in words:
+            if word in keys:
+                return f"did you mean `{word}`?"
+        if hint := did_you_mean(key, keys):
+            return hint
+        for word in words:
+            homes = [home for home in keys if any(word in inner.keys() for inner in sections_in(keys[home].annotation))]  # noqa: SIM118
+            if homes:
+                return f"put {'it' if word == key else f'`{word}`'} under {listed(homes)}"
+        return None
 
 
-def _words(annotation: Any) -> list[str]:
-    """The words that a type made of literals allows."""
-    if get_origin(annotation) is Literal:
-        return [str(word) for word in get_args(annotation)]
-    return [word for member in get_args(annotation) for word in _words(member)]
+def sections_in(annotation: Any) -> list[type[Section]]:
+    """The sections that a value of this type may itself be."""
+    if isinstance(annotation, type) and issubclass(annotation, Section):
+        return [annotation]
+    is_container = get_origin(annotation) in (list, dict)
+    return [] if is_container else [section for member in get_args(annotation) for section in sections_in(member)]
 
 
-def not_one_of(value: Any, words: list[str], what: str, at: tuple[Key, ...] = ()) -> Mistake:
-    hint = did_you_mean(str(value), words, f"use {listed(words)}")
-    return Mistake("unknown-choice", f"`{what}` cannot be {described(value)}", hint, at=at)
+def kind_of(section: type[Section]) -> str:
+    return str(get_args(section.keys()["kind"].annotation)[0])
 
 
 @dataclass(frozen=True)
@@ -194,7 +227,8 @@ def _name(value: Any) -> str:
 
 def _text(value: Any) -> str:
     if not isinstance(value, str | int | float):
-        raise wrong_type("text", value, "put quotes round text that holds `: ` or starts with a bracket")
+        hint = "put quotes round text that starts with `#` or a bracket, or that holds `: `"
+        raise wrong_type("text", value, hint)
     return as_text(value)
 
 
@@ -208,10 +242,12 @@ def _expression(value: Any) -> str:
     return value if isinstance(value, str) else str(value)
 
 
-Name = Annotated[str, PlainValidator(_name), WithJsonSchema({"type": _SCALAR})]
+Name = Annotated[str, PlainValidator(_name), WithJsonSchema({"title": "name", "type": _SCALAR})]
 """Of a state, an action or a column. `3` and `true` are names too."""
 Text = Annotated[str, PlainValidator(_text), WithJsonSchema({"type": _SCALAR})]
-Expression = Annotated[str, PlainValidator(_expression), WithJsonSchema({"type": [*_SCALAR, "array"]})]
+Expression = Annotated[
+    str, PlainValidator(_expression), WithJsonSchema({"title": "expression", "type": [*_SCALAR, "array"]})
+]
 """Kept as text, in Python's spelling, for whoever knows the names that it may use."""
 
 
@@ -230,11 +266,13 @@ class Choose:
     """Marks a union. `pick` looks at a value and returns the one member that it must be, so only that one complains."""
 
     pick: Callable[[Any], Any]
+    written: Any = None
+    """The forms that the schema shows, where they are not those that the field holds."""
 
     def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
         return core_schema.with_info_plain_validator_function(
             lambda value, info: validated(self.pick(value), value, scope_of(info)),
-            json_schema_input_schema=handler.generate_schema(source),
+            json_schema_input_schema=handler.generate_schema(self.written or source),
         )
 
 
@@ -244,7 +282,7 @@ class ByKind:
 
     def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
         members = get_args(source) or (source,)
-        sections = {kind: member for member in members for kind in _words(member.keys()["kind"].annotation)}
+        sections = {kind_of(member): member for member in members}
         bare = tuple(
             kind
             for kind, section in sections.items()
@@ -268,7 +306,7 @@ def _section_for(value: Any, sections: Mapping[str, type[Section]]) -> type[Sect
         raise wrong_type("a kind, or a mapping with `kind`", value, f"the kinds are {listed(sections, 'and')}")
     if "kind" not in value:
         for key in value:
-            if hint := did_you_mean(key, ["kind"]):
+            if hint := did_you_mean("Kind" if key == "type" else key, ["kind"]):
                 raise Mistake("unknown-key", f"unknown key {described(key)}", hint, at=(key,), on_key=True)
         raise Mistake("missing-key", "`kind` is missing", f"add `kind`: {listed(sections)}", on_key=True)
     if not isinstance(value["kind"], str) or value["kind"] not in sections:

@@ -51,7 +51,7 @@ class Experiment(Section):
 
 
 Method = Literal[
-    "auto", "value-iteration", "gauss-seidel", "policy-iteration", "modified-policy-iteration", "linear-programming"
+    "auto", "value-iteration", "in-place", "policy-iteration", "modified-policy-iteration", "linear-programming"
 ]
 
 
@@ -59,7 +59,7 @@ class Solve(Section):
     """How `solve` and `evaluate` find exact values."""
 
     method: Method = "auto"
-    """`auto` chooses from the model's structure. `gauss-seidel` is value iteration in place."""
+    """`auto` chooses from the model's structure. `in-place` is value iteration that uses each new value at once."""
     tolerance: Positive = 1e-6
     """A bound on the true error of every value; for huge values, 1e-9 of the largest may be used instead."""
     criterion: Literal["total", "average"] = "total"

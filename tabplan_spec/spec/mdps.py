@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, PlainValidator, WithJsonSchema
+from pydantic import AfterValidator, ConfigDict, Field, PlainValidator, WithJsonSchema
 
 from tabplan_spec.spec.fields import (
     ByKind,
@@ -93,12 +93,15 @@ class Cell(Section):
     """A letter: entering this cell sends the agent to a cell with that letter, each as likely as any other."""
 
 
+_Lines = Annotated[list[Text], AfterValidator("\n".join)]
+
+
 class GridMdp(MdpSection):
     """A map. States are named `row,col` from the top left, from 0, and expressions see `row` and `col`."""
 
     kind: Literal["grid"]
     """An MDP drawn as a map."""
-    map: Text
+    map: Annotated[str, Choose(lambda value: _Lines if isinstance(value, list) else Text, written=Text | list[Text])]
     """A line for each row: `.` floor, `#` wall, `S` start (uniform over all), `G` goal, and letters of `cells`."""
     cells: dict[Name, Cell] = {}
     """Adds letters, or replaces the meaning of `G`, which is `{reward: 1, terminal: true}`."""
@@ -119,7 +122,9 @@ def _values(value: Any) -> Any:
     return value
 
 
-Values = Annotated[str | list[Any], PlainValidator(_values), WithJsonSchema({"type": ["string", "array"]})]
+Values = Annotated[
+    str | list[Any], PlainValidator(_values), WithJsonSchema({"title": "values", "type": ["string", "array"]})
+]
 """As written: `low..high`, `bool` or a list. The rules say what it means."""
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce
@@ -11,7 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails, InitErrorDetails
 
-from tabplan_spec.problems import Key, Place, Problem, Span
+from tabplan_spec.problems import Key, Place, Problem, Span, did_you_mean
 
 _WANTED = {
     "bool_type": "`true` or `false`",
@@ -61,12 +62,32 @@ def mistakes_in(error: ValidationError) -> Iterator[Mistake]:
 
 
 def _reworded(line: ErrorDetails) -> Mistake:
-    kind, context = line["type"], line.get("ctx", {})
+    kind, value, context = line["type"], line["input"], line.get("ctx", {})
     if kind in _WANTED:
-        return wrong_type(_WANTED[kind], line["input"])
+        return wrong_type(_WANTED[kind], value, _respelling(kind, value))
+    if kind == "literal_error":
+        what = next((str(key) for key in reversed(line["loc"]) if isinstance(key, str)), "word")
+        return not_one_of(value, re.findall(r"'([^']*)'", context["expected"]) or [context["expected"]], what)
+    if kind in ("too_short", "too_long") and (context.get("min_length") or context["max_length"]) == 2:
+        return Mistake("wrong-type", f"expected two numbers, but this list has {len(value)}", "write `[x, y]`")
     if kind == "too_short" and context["min_length"] == 1:
         return Mistake("empty", "this is empty", "give it at least one entry")
-    return Mistake("bad-value", str(context.get("error", f"{described(line['input'])} cannot be used here")))
+    return Mistake("bad-value", str(context.get("error", f"{described(value)} cannot be used here")))
+
+
+def _respelling(kind: str, value: Any) -> str | None:
+    if kind == "bool_type" and str(value).lower() in ("yes", "on", "1", "no", "off", "0"):
+        return f"write `{str(str(value).lower() in ('yes', 'on', '1')).lower()}`"
+    if kind == "list_type" and isinstance(value, str | int | float):
+        return f"write `[{described(value)[1:-1]}]`"
+    return "indent its entries under it, or remove it" if value is None else None
+
+
+def not_one_of(value: Any, words: list[str], what: str, at: tuple[Key, ...] = ()) -> Mistake:
+    hint = did_you_mean(str(value), words, f"use {listed(words)}")
+    if not isinstance(value, str | int | float):
+        return replace(wrong_type(f"a word for `{what}`", value, hint), at=at)
+    return Mistake("unknown-choice", f"unknown {what} {described(value)}", hint, at=at)
 
 
 def wrong_type(wanted: str, value: Any, hint: str | None = None) -> Mistake:

@@ -107,6 +107,22 @@ class _Stretch:
 
 
 @dataclass(frozen=True)
+class _Option:
+    """`NAME=VALUE` on the command line, where the name is the value's key."""
+
+    name: str
+    value: Document
+
+    def locate(self, path: tuple[Key, ...], span: Span | None, on_key: bool) -> Position:
+        text = f"{self.name}={self.value.file.text}"
+        inner = self.value.locate(path, span, on_key)
+        if on_key and not path:
+            return Position("--set", 1, 1, len(self.name), text)
+        length = inner.length if inner.column else len(self.value.file.text)
+        return Position("--set", 1, len(self.name) + 1 + (inner.column or 1), length, text)
+
+
+@dataclass(frozen=True)
 class Dotted:
     """Data that a program passed in. With no lines to point at, a problem names the path to the value."""
 
@@ -127,16 +143,17 @@ def read_file(path: Path, limits: Limits) -> Reading:
 
 def read_setting(name: str, value: str, limits: Limits) -> Setting:
     """`--set NAME=VALUE`. The value is YAML or, if it only reads as an expression or a name, that text."""
-    whole = Document(TextFile(Path("--set"), f"{name}={value}"), limits)
+    document = Document(TextFile(Path(f"--set {name}"), value), limits)
+    place = Place(_Option(name, document))
     try:
-        reading = _read_yaml(Document(TextFile(Path(f"--set {name}"), value), limits))
+        reading = _read_yaml(document)
     except SpecError:
         if value.lstrip().startswith("{"):
             raise
-        reading = Reading(value, whole.stretch(len(name) + 1, len(whole.file.text)))
+        return Setting(name, value, place, place)
     if reading.problems:
         raise SpecError(*reading.problems)
-    return Setting(name, reading.data, whole.stretch(0, len(name)), reading.place)
+    return Setting(name, reading.data, place, place)
 
 
 def _read_yaml(document: Document) -> Reading:

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from tabplan_spec.problems import Key, Place, did_you_mean
+from tabplan_spec.spec.fields import sections_in
 from tabplan_spec.spec.jobs import UNITS, Experiment, Solve
+from tabplan_spec.spec.mdps import MdpSpec
 from tabplan_spec.spec.mistakes import described, listed
 
 _SECTIONS = ("title", "description", "parameters", "mdp", "agents", "experiment", "solve")
@@ -69,10 +71,11 @@ class Draft:
 
     def _meant(self, name: str) -> str | None:
         parameters = _keys(self.data.get("parameters"))
-        homes = {"mdp": [*_keys(self.data.get("mdp")), "discount", "horizon"], "agents": _keys(self.data.get("agents"))}
+        homes = {"mdp": [key for kind in sections_in(MdpSpec) for key in kind.keys()]}  # noqa: SIM118
+        homes |= {"agents": _keys(self.data.get("agents"))}
         homes |= {"experiment": list(Experiment.keys()), "solve": list(Solve.keys())}
         first, dot, rest = name.partition(".")
-        for section, keys in homes.items():
+        for section, keys in reversed(homes.items()):
             if first in keys:
                 return f"did you mean `{section}.{name}`?"
         known = f"the parameters are {listed(parameters, 'and')}" if parameters else "declare it under `parameters`"

@@ -7,15 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from tabplan_spec.problems import Place, Problem, SpecError
-from tabplan_spec.spec.document import FORMAT, check_format
+from tabplan_spec.spec.document import FORMAT, OPTIONAL_SECTIONS, check_format
+from tabplan_spec.spec.fields import kind_of, sections_in
 from tabplan_spec.spec.files import Files
+from tabplan_spec.spec.mdps import MdpSpec
 from tabplan_spec.spec.mistakes import described
 from tabplan_spec.spec.reading import read_data, read_file
 from tabplan_spec.spec.settings import Draft, Setting
 from tabplan_spec.textfile import TextFile
 
 MODEL_EXTENSIONS = (".mdp", ".pomdp", ".drn", ".map", ".npz", ".csv")
-_KINDS = ("table", "grid", "rules", "file", "log", "gymnasium", "random")
+_KINDS = [kind_of(section) for section in sections_in(MdpSpec)]
 
 
 def drafted(source: Path | Mapping[str, Any], files: Files) -> tuple[Draft, tuple[Problem, ...]]:
@@ -25,8 +27,7 @@ def drafted(source: Path | Mapping[str, Any], files: Files) -> tuple[Draft, tupl
     reading = read_file(source, files.limits) if isinstance(source, Path) else read_data(source, files.limits)
     check_format(reading.data, reading.place)
     # A section whose entries are all commented out is empty, not wrong.
-    optional = ("parameters", "agents", "experiment", "solve")
-    data = {key: value for key, value in reading.data.items() if value is not None or key not in optional}
+    data = {key: value for key, value in reading.data.items() if value is not None or key not in OPTIONAL_SECTIONS}
     return Draft(data, reading.place), reading.problems
 
 

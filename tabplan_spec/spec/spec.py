@@ -30,7 +30,6 @@ class Spec:
 
     def __init__(self, draft: Draft, files: Files, whole: Spec | None = None) -> None:
         sections, scope = checked(draft, files)
-        assert not isinstance(sections.mdp, str)
         self._draft, self._files = draft, files
         self.title, self.description = sections.title, sections.description
         self.parameters = scope.parameters
@@ -140,7 +139,7 @@ class Spec:
                 raise (place / key).error("bad-change", f"`{key}` cannot change during a run", on_key=True)
             if key not in self.mdp.keys():  # noqa: SIM118 (a section is no dict)
                 hint = f"write `parameters: {{{key}: ...}}`" if key in self.parameters else None
-                hint = hint or did_you_mean(key, [*self.mdp.keys(), "parameters"])
+                hint = hint or self.mdp.key_meant(key) or did_you_mean(key, ["parameters"])
                 raise (place / key).error("unknown-key", f"unknown key {described(key)}", hint, on_key=True)
             draft = draft.replaced(("mdp", key), value, place / key)
         return draft

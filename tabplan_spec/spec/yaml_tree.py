@@ -19,6 +19,8 @@ from tabplan_spec.spec.mistakes import described
 from tabplan_spec.spec.scalars import resolved
 
 _TEXT_TAGS = ("!", "tag:yaml.org,2002:str")
+_BARE_MAP = re.compile(r": *\n +[#.SG]{2}")
+_MOST_NOTED = 20
 _QUOTE = "put quotes round the whole expression"
 _SLIPS = [
     (re.compile(r"^ *\t"), "indent with spaces, not tabs"),
@@ -142,6 +144,9 @@ class TreeReader:
                 if not split:
                     self._note_stray(key, previous)
                 split = True
+            elif key.value == "map" and child.children is None and _BARE_MAP.match(self.text, key.end):
+                message = "without `|`, YAML joins a map's rows and drops those that start with `#`"
+                raise self._at(key).error("bad-map", message, "write `map: |`")
             elif key.value == "<<" and self.text[key.start] == "<":
                 merged = self._merged(child) | merged
             else:
@@ -171,13 +176,17 @@ class TreeReader:
         return keys
 
     def _note_duplicate(self, key: Node, first: Node) -> None:
+        if len(self.problems) >= _MOST_NOTED:
+            return
         line = self.text.count("\n", 0, (first.key or first).start) + 1
         message = f"the key {described(key.value)} is given twice"
-        self.problems.append(self._at(key).problem("duplicate-key", message, f"keep this one or that on line {line}"))
+        self.problems.append(self._at(key).problem("duplicate-key", message, f"keep one; the other is on line {line}"))
 
     def _note_stray(self, key: Node, previous: Node | None) -> None:
         """A key with no colon inside braces is a piece that a comma has cut from its neighbour."""
         self._misread = True
+        if len(self.problems) >= _MOST_NOTED:
+            return
         before = self.text[previous.start : previous.end] if previous else ""
         message = f"inside `{{...}}` a comma ends the entry, so {described(key.value)} stands alone"
         if before.count("(") > before.count(")"):

@@ -1,0 +1,72 @@
+"""The example specs, and copying one out with everything that it needs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from tabplan_spec.limits import Limits
+from tabplan_spec.problems import Place, did_you_mean
+from tabplan_spec.spec.reading import read_file
+from tabplan_spec.spec.schema import schema_text
+from tabplan_spec.textfile import TextFile
+
+SCHEMA_FILE = "tabplan.schema.json"
+_PACKAGE = Path(__file__).parents[1]
+# A wheel carries the repository's specs/ inside the package.
+FOLDER = _PACKAGE / "gallery" if (_PACKAGE / "gallery").is_dir() else _PACKAGE.parent / "specs"
+
+
+def examples() -> dict[str, Path]:
+    return dict(sorted((path.stem, path) for path in FOLDER.glob("*.yaml")))
+
+
+def title(example: Path) -> str:
+    return str(read_file(example, Limits()).data.get("title", ""))
+
+
+def copy(name: str, destination: Path | None) -> list[Path]:
+    """Write an example, the files that it names, and the schema for editors. Nothing is ever overwritten."""
+    known = examples()
+    example = known.get(name.removesuffix(".yaml"))
+    if example is None:
+        hint = did_you_mean(name, known, "`tabplan new` lists them")
+        raise Place().error("unknown-example", f"there is no example `{name}`", hint)
+    target = destination or Path()
+    if target.is_dir() or not target.suffix:
+        target /= example.name
+    elif target.suffix.lower() not in (".yaml", ".yml"):
+        raise Place(TextFile(target)).error("bad-name", "an example is YAML", "give a name that ends in .yaml")
+    needs = {target.parent / path.relative_to(FOLDER): _contents(path) for path in _needs(example)}
+    contents = {target: _contents(example), **needs}
+    for path, content in contents.items():
+        if (path == target and path in needs) or (path.exists() and path.read_bytes() != content):
+            hint = f"give another name or folder: `tabplan new {name} PATH`"
+            raise Place(TextFile(path)).error("file-exists", "the example would overwrite this file", hint)
+    contents[target.parent / SCHEMA_FILE] = schema_text().encode()
+    for path, content in contents.items():
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+    return list(contents)
+
+
+def _contents(path: Path) -> bytes:
+    line = f"# yaml-language-server: $schema=./{SCHEMA_FILE}\n" if path.suffix == ".yaml" else ""
+    return line.encode() + path.read_bytes()
+
+
+def _needs(spec: Path) -> Iterator[Path]:
+    for name in _file_names(read_file(spec, Limits()).data):
+        yield spec.parent / name
+        if name.endswith(".yaml"):
+            yield from _needs(spec.parent / name)
+
+
+def _file_names(value: Any) -> Iterator[str]:
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        if isinstance(item, dict | list):
+            yield from _file_names(item)
+        elif key in ("mdp", "file", "path") and isinstance(item, str) and (FOLDER / item).is_file():
+            yield item
