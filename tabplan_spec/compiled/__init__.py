@@ -4,6 +4,6 @@ Compiled code calls only compiled code of its own subpackage or of this one, whi
 is keyed on. Anything else is reached through a function pointer.
 """
 
-from tabplan_spec.compiled.jit import inline, kernel, part, unsigned
+from tabplan_spec.compiled.jit import hook, inline, is_compiled, kernel, part, ready, signed, unsigned
 
-__all__ = ["inline", "kernel", "part", "unsigned"]
+__all__ = ["hook", "inline", "is_compiled", "kernel", "part", "ready", "signed", "unsigned"]

@@ -43,6 +43,9 @@ class KernelCache:
     def cache_path(self) -> Path:
         return cache_folder()
 
+    def holds(self, signature: Any, context: Any) -> bool:
+        return self._file(signature, context.codegen()).exists()
+
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
             payload = pickle.loads(self._file(signature, context.codegen()).read_bytes())

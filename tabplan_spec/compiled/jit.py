@@ -1,12 +1,14 @@
-"""The three ways into Numba: `kernel` for Python to call, `inline` and `part` for kernels to call."""
+"""The ways into Numba: `kernel` for Python to call; `inline`, `part` and `hook` for kernels to call."""
 
+import functools
 import inspect
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numba
 from numba import types
-from numba.extending import overload_method, register_jitable
+from numba.core.typing import templates
+from numba.extending import lower_builtin, overload, register_jitable
 
 from tabplan_spec.compiled.cache import KernelCache
 
@@ -22,8 +24,11 @@ if TYPE_CHECKING:
     def unsigned(index: Any) -> int:
         """An index that Numba need not test for being negative. Adding a signed number to it gives a signed one."""
 
+    def signed(index: Any) -> int:
+        """An int64. Numba turns a variable that is given both a uint64 and an int64 into a float."""
+
 else:
-    unsigned = numba.uint64
+    unsigned, signed = numba.uint64, numba.int64
 
 
 def kernel(function: Function, **options: Any) -> Function:
@@ -34,6 +39,17 @@ def kernel(function: Function, **options: Any) -> Function:
     return cast(Function, dispatcher)
 
 
+def ready(function: Callable[..., Any], *arguments: Any) -> None:
+    """Compile a kernel for arguments like these, or load it from the cache, without running it."""
+    cast(Any, function).compile(tuple(map(numba.typeof, arguments)))
+
+
+def is_compiled(function: Callable[..., Any], *arguments: Any) -> bool:
+    """Whether `ready` would find the code in memory or on disk."""
+    dispatcher, signature = cast(Any, function), tuple(map(numba.typeof, arguments))
+    return signature in dispatcher.overloads or bool(dispatcher._cache.holds(signature, dispatcher.targetctx))
+
+
 def inline(function: Function) -> Function:
     """Let kernels call a function. Called from Python, it stays plain Python."""
     return cast(Function, register_jitable(**_INLINE)(function))
@@ -42,25 +58,57 @@ def inline(function: Function) -> Function:
 def part(cls: Class) -> Class:
     """Let kernels call a NamedTuple's public methods. Which class's method runs is settled at compile time.
 
-    Methods of one name take the same number of arguments in every part. No two parts may share a class
-    name, since Numba tells NamedTuples apart by name and fields.
+    No two parts may share a class name, since Numba tells NamedTuples apart by name and fields.
     """
     for name, method in vars(cls).items():
         if inspect.isfunction(method) and not name.startswith("_"):
-            if name not in _methods:
-                _dispatch_on_class(name, inspect.signature(method))
-            _methods[name][cls] = method
+            _methods[cls, name] = _as_method(inline(method))
     return cls
 
 
-_methods: dict[str, dict[type, Callable[..., Any]]] = {}
+def hook(default: Function) -> Function:
+    """A method that a part may leave out: `name(part, ...)` runs the part's own if it has one, else `default`."""
+
+    @functools.wraps(default)
+    def call(part: Any, *arguments: Any) -> Any:
+        return getattr(type(part), default.__name__, default)(part, *arguments)
+
+    @functools.wraps(default)
+    def choose(part: Any, *arguments: Any) -> Any:
+        return getattr(part.instance_class, default.__name__, default)
+
+    overload(call, jit_options=_INLINE, strict=False)(choose)
+    return cast(Function, call)
 
 
-def _dispatch_on_class(name: str, signature: inspect.Signature) -> None:
-    by_class = _methods[name] = {}
+_methods: dict[tuple[type, str], type] = {}
 
-    def method_of(self: Any, *arguments: Any) -> Callable[..., Any] | None:
-        return by_class.get(self.instance_class)
 
-    method_of.__signature__ = signature  # type: ignore[attr-defined]
-    overload_method(types.BaseNamedTuple, name, jit_options=_INLINE, strict=False)(method_of)
+def _as_method(function: Callable[..., Any]) -> type:
+    """Numba's typing template for calling `function` as a method of its first argument."""
+
+    def signature_of(template: Any, arguments: Any, keywords: Any) -> Any:
+        context = template.context
+        signature = context.resolve_value_type(function).get_call_type(context, (template.this, *arguments), keywords)
+        return signature.as_method()
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        function_type = context.typing_context.resolve_value_type(function)
+        call = context.get_function(function_type, signature)
+        context.add_linking_libs(getattr(call, "libs", ()))
+        if len(signature.args[0]) == 0:  # Numba takes a part with no fields for no part at all
+            arguments = [context.get_constant_null(signature.args[0]), *arguments]
+        return call(builder, arguments)
+
+    key = f"{function.__module__}.{function.__qualname__}"
+    lower_builtin(key, types.VarArg(types.Any))(emit)
+    return type(key, (templates.AbstractTemplate,), {"key": key, "generic": signature_of})
+
+
+@templates.infer_getattr
+class _PartMethods(templates.AttributeTemplate):  # type: ignore[misc]
+    key = types.BaseNamedTuple
+
+    def generic_resolve(self, part: Any, name: str) -> Any:
+        template = _methods.get((part.instance_class, name))
+        return template and types.BoundFunction(template, part)

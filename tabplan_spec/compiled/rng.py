@@ -24,7 +24,7 @@ class Rng(NamedTuple):
 
     @classmethod
     def seeded(cls, *seeds: int) -> Self:
-        return cls(np.random.SeedSequence(seeds).generate_state(1, np.uint64))
+        return cls(np.random.SeedSequence(seeds).generate_state(1, np.uint64).astype(np.uint64))
 
     def bits(self) -> int:
         word = self.word[0] + unsigned(0x9E3779B97F4A7C15)

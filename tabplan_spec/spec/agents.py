@@ -11,7 +11,10 @@ from typing import Any, Self
 from pydantic import GetJsonSchemaHandler, ModelWrapValidatorHandler, model_validator
 from pydantic_core import CoreSchema
 
+from tabplan_spec.limits import Limits
 from tabplan_spec.spec.fields import Number, Section, Text, not_one_of
+from tabplan_spec.spec.reading import read_file
+from tabplan_spec.spec.scalars import unspelt
 from tabplan_spec.spec.slots import Act, Learn, Model, Nothing, Plan, StepSize
 
 SLOTS = ("act", "learn", "model", "plan")
@@ -25,9 +28,7 @@ def preset_names() -> list[str]:
 
 @cache
 def _preset(name: str) -> dict[str, Any]:
-    from ruamel.yaml import YAML
-
-    return _with_full_slots(YAML(typ="safe", pure=True).load(_PRESETS / f"{name}.yaml"))
+    return _with_full_slots(unspelt(read_file(_PRESETS / f"{name}.yaml", Limits()).data))
 
 
 def _with_full_slots(agent: Mapping[str, Any]) -> dict[str, Any]:
@@ -38,7 +39,7 @@ def expanded(written: Any) -> Any:
     """An agent as written, merged over its preset. A slot given another kind starts afresh."""
     if not isinstance(written, str | Mapping):
         return written
-    agent = {"preset": written} if isinstance(written, str) else _with_full_slots(written)
+    agent: dict[str, Any] = {"preset": written} if isinstance(written, str) else _with_full_slots(written)
     if agent.get("preset") is None:
         return agent
     if agent["preset"] not in preset_names():

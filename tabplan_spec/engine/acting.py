@@ -1,0 +1,147 @@
+"""Policies that choose at once, from the agent's values or from a table."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, NamedTuple
+
+from tabplan_spec.compiled import inline, part, signed, unsigned
+from tabplan_spec.compiled.rng import Rng
+from tabplan_spec.engine.protocols import Schedule
+from tabplan_spec.engine.values import best_value
+from tabplan_spec.tables import Floats
+
+if TYPE_CHECKING:
+    from tabplan_spec.engine.agent import Agent
+
+
+@inline
+def top_of(scores: Floats, count: int) -> tuple[float, int, int]:
+    """The highest of the first `count` scores, how many share it, and the position of the last that does."""
+    best, ties, position = scores[0], 0, 0
+    for each in range(1, count):
+        best = scores[each] if scores[each] > best else best
+    for each in range(count):
+        ties += scores[each] == best
+        position = each if scores[each] == best else position
+    return best, ties, position
+
+
+@inline
+def argmax(scores: Floats, count: int, rng: Rng) -> int:
+    """The position of the highest score. Ties are broken uniformly at random."""
+    best, ties, position = top_of(scores, count)
+    if ties > 1:
+        rank, position = signed(rng.below(ties)), 0
+        for each in range(count):
+            rank -= scores[each] == best
+            position += rank >= 0
+    return position
+
+
+@inline
+def draw(chances: Floats, low: int, high: int, rng: Rng) -> int:
+    """A position from `low` up to `high`, by its chance. Rounding never selects one that has none."""
+    left, position = rng.uniform(), low
+    for each in range(low, high):
+        if chances[each] > 0 and left >= 0:
+            position = each
+        left -= chances[each]
+    return position
+
+
+@part
+class EpsilonGreedy(NamedTuple):
+    """Greedy when epsilon is 0. A bonus enters the choice alone, as in exercise 8.4."""
+
+    epsilon: Schedule
+    kappa: float
+
+    def choose(self, agent: Agent, state: int, rng: Rng) -> int:
+        low, high = agent.pairs(state)
+        if rng.uniform() < self.epsilon_in(agent, state):
+            return low + signed(rng.below(high - low))
+        self.write_scores(agent, low, high)
+        return low + argmax(agent.scratch, high - low, rng)
+
+    def write_chances(self, agent: Agent, state: int) -> None:
+        low, high = agent.pairs(state)
+        self.write_scores(agent, low, high)
+        epsilon, scores = self.epsilon_in(agent, state), agent.scratch
+        best, ties, _ = top_of(scores, high - low)
+        exploring, exploiting = epsilon / (high - low), (1 - epsilon) / ties
+        for each in range(high - low):
+            scores[each] = exploring + exploiting * (scores[each] == best)
+
+    def epsilon_in(self, agent: Agent, state: int) -> float:
+        return self.epsilon.at(agent, agent.history.visits[unsigned(state)] + 1)
+
+    def write_scores(self, agent: Agent, low: int, high: int) -> None:
+        for pair in range(low, high):
+            bonus = agent.history.bonus_for(pair, self.kappa, agent.clock[0].steps)
+            agent.scratch[unsigned(pair - low)] = agent.values.estimates[unsigned(pair)] + bonus
+
+
+@part
+class Softmax(NamedTuple):
+    """Each action's chance is in proportion to exp(Q / temperature)."""
+
+    temperature: float
+
+    def choose(self, agent: Agent, state: int, rng: Rng) -> int:
+        low, high = agent.pairs(state)
+        self.write_chances(agent, state)
+        return low + draw(agent.scratch, 0, high - low, rng)
+
+    def write_chances(self, agent: Agent, state: int) -> None:
+        low, high = agent.pairs(state)
+        best, weights, total = best_value(agent, state), agent.scratch, 0.0
+        for each in range(high - low):
+            weights[each] = math.exp((agent.values.estimates[low + each] - best) / self.temperature)
+            total += weights[each]
+        for each in range(high - low):
+            weights[each] /= total
+
+
+@part
+class UpperConfidenceBound(NamedTuple):
+    """Equation 2.10, with each state as a bandit of its own. Untried actions come first."""
+
+    exploration: float
+
+    def choose(self, agent: Agent, state: int, rng: Rng) -> int:
+        low, high = agent.pairs(state)
+        log_visits = math.log(agent.history.visits[state] + 1)
+        for pair in range(low, high):
+            tries = agent.history.tries[pair]
+            doubt = self.exploration * math.sqrt(log_visits / tries) if tries else math.inf
+            agent.scratch[pair - low] = agent.values.estimates[pair] + doubt
+        return low + argmax(agent.scratch, high - low, rng)
+
+
+@part
+class Equiprobable(NamedTuple):
+    def choose(self, agent: Agent, state: int, rng: Rng) -> int:
+        low, high = agent.pairs(state)
+        return low + signed(rng.below(high - low))
+
+    def write_chances(self, agent: Agent, state: int) -> None:
+        low, high = agent.pairs(state)
+        for each in range(high - low):
+            agent.scratch[each] = 1 / (high - low)
+
+
+@part
+class Tabulated(NamedTuple):
+    """A fixed policy."""
+
+    chance_of_pair: Floats
+
+    def choose(self, agent: Agent, state: int, rng: Rng) -> int:
+        low, high = agent.pairs(state)
+        return draw(self.chance_of_pair, low, high, rng)
+
+    def write_chances(self, agent: Agent, state: int) -> None:
+        low, high = agent.pairs(state)
+        for pair in range(low, high):
+            agent.scratch[pair - low] = self.chance_of_pair[pair]

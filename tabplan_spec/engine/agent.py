@@ -1,0 +1,113 @@
+"""An agent is its values and four slots. Every algorithm takes a real step in the same way."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tabplan_spec.compiled import inline, part, signed, unsigned
+from tabplan_spec.compiled.rng import Rng, scramble
+from tabplan_spec.engine.history import History
+from tabplan_spec.engine.memory import wipe
+from tabplan_spec.engine.protocols import (
+    Learner,
+    Model,
+    Planner,
+    Step,
+    has_room,
+    interrupt,
+    notice,
+    prepare,
+    review,
+)
+from tabplan_spec.engine.values import Values
+from tabplan_spec.tables import Floats, Indices
+
+CLOCK = np.dtype(
+    [
+        ("steps", np.int64),
+        ("episodes", np.int64),  # those that have ended or been cut
+        ("episode_steps", np.int64),
+        ("first_state", np.int64),  # of the latest episode
+        ("updates", np.int64),
+        ("simulated_steps", np.int64),  # at decision time
+        ("cut_simulations", np.int64),
+        ("failed", np.int64),  # one of the agent's own expressions went wrong
+    ]
+)
+WORLD_STREAM, ACTING_STREAM, LEARNING_STREAM = range(3)
+
+
+@inline
+def stream(seed: int, run: int, purpose: int) -> int:
+    """The first word of a random stream. It depends on nothing else, so runs can be made in any order, anywhere."""
+    return scramble(scramble(scramble(unsigned(seed) + unsigned(1)) + unsigned(run)) + unsigned(purpose))
+
+
+@part
+class Agent(NamedTuple):
+    first_pair: Indices
+    """[states + 1]: which pairs each state owns. A terminal state owns none."""
+    values: Values
+    act: ExplicitPolicy
+    """Or any `Policy`, where no other part asks for its chances."""
+    learner: Learner
+    model: Model
+    planner: Planner
+    history: History
+    clock: NDArray[Any]
+    """[1] of CLOCK."""
+    acting_rng: Rng
+    learning_rng: Rng
+    """Apart from `acting_rng`, so that the same experience teaches the same, whoever chose the actions."""
+    scratch: Floats
+    """One number for each pair of the state that has the most."""
+
+    def begin(self, seed: int, run: int) -> None:
+        wipe(self)
+        self.acting_rng.word[0] = stream(seed, run, ACTING_STREAM)
+        self.learning_rng.word[0] = stream(seed, run, LEARNING_STREAM)
+        self.values.initialise()
+        review(self.planner, self)
+
+    def decide(self, state: int) -> int:
+        prepare(self.planner, self, state)
+        return self.act.choose(self, state, self.acting_rng)
+
+    def observe(self, step: Step) -> None:
+        self.learner.learn(self, step)
+        self.model.record(self, step)
+        self.count_step(step)
+        notice(self.act, self, step)
+        notice(self.planner, self, step)
+        self.planner.improve(self)
+        if step.cut:
+            self.break_off(step.next_state)
+        elif step.ended:
+            self.close_episode()
+
+    def count_step(self, step: Step) -> None:
+        clock = self.clock[0]
+        if clock.episode_steps == 0:
+            clock.first_state = step.state
+        clock.steps += 1
+        clock.episode_steps += 1
+        self.history.note(step, clock.steps)
+
+    def break_off(self, state: int) -> None:
+        """Cut the episode, in a state that is not terminal."""
+        interrupt(self.learner, self, state)
+        self.close_episode()
+
+    def close_episode(self) -> None:
+        self.clock[0].episodes += 1
+        self.clock[0].episode_steps = 0
+
+    def pairs(self, state: int) -> tuple[int, int]:
+        """The first of a state's pairs, and the one past its last."""
+        return signed(self.first_pair[unsigned(state)]), signed(self.first_pair[unsigned(state) + unsigned(1)])
+
+    def fits_a_step(self) -> bool:
+        return has_room(self.learner, self) and has_room(self.model, self)

@@ -1,0 +1,44 @@
+"""Where the agent has really been, and when."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tabplan_spec.compiled import part, unsigned
+from tabplan_spec.engine.memory import Counts, counter
+from tabplan_spec.engine.protocols import Step
+from tabplan_spec.tables import Indices
+
+
+@part
+class History(NamedTuple):
+    last_tried: Counts
+    """[pairs]: a timestamp rather than a counter, so that a step costs the same in a world of any size."""
+    tries: Counts
+    """[pairs]"""
+    visits: Counts
+    """[states]: how often the agent has acted there."""
+    visited: Indices
+    """[states]: the first `visited_count` are those states, in the order met."""
+    visited_count: Counts
+
+    @classmethod
+    def empty(cls, states: int, pairs: int) -> History:
+        by_pair = (np.zeros(pairs, np.int64), np.zeros(pairs, np.int64))
+        return cls(*by_pair, np.zeros(states, np.int64), np.zeros(states, np.uint32), counter())
+
+    def note(self, step: Step, now: int) -> None:
+        state, pair = unsigned(step.state), unsigned(step.pair)
+        if self.visits[state] == 0:
+            self.visited[self.visited_count[0]] = state
+            self.visited_count[0] += 1
+        self.visits[state] += 1
+        self.tries[pair] += 1
+        self.last_tried[pair] = now
+
+    def bonus_for(self, pair: int, kappa: float, now: int) -> float:
+        """Kappa times the root of tau, the real steps since the pair was tried (section 8.3)."""
+        return kappa * math.sqrt(now - self.last_tried[unsigned(pair)]) if kappa else 0.0

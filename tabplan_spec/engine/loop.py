@@ -1,0 +1,174 @@
+"""The one loop: act, step the world, observe. It makes run after run, and returns to Python only for a reason."""
+
+from __future__ import annotations
+
+import math
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tabplan_spec.compiled import inline, kernel, part, unsigned
+from tabplan_spec.compiled.rng import Rng, scramble
+from tabplan_spec.engine.agent import WORLD_STREAM, Agent, stream
+from tabplan_spec.engine.log import Log
+from tabplan_spec.engine.protocols import NONE, Step, World, review
+
+NEVER = 2**62
+
+
+class Status(IntEnum):
+    """Why a kernel returned. After any but the last two, calling it again carries on."""
+
+    DONE = 0
+    CHECKPOINT = 1
+    PAUSE = 2
+    """The slice of work is used up: time for progress bars and Ctrl-C."""
+    CHANGE = 3
+    GROW = 4
+    FAILED = 5
+    """The user's own expression or simulator went wrong."""
+    DIVERGED = 6
+
+
+POSITION = np.dtype(
+    [
+        ("row", np.int64),  # of the log
+        ("begun", np.bool_),
+        ("checkpoint", np.int64),  # the next to be reached
+        ("state", np.int64),  # NONE between episodes
+        ("world_seed", np.uint64),
+        ("last_pair", np.int64),
+        ("last_reward", np.float64),
+        ("last_next_state", np.int64),
+    ]
+)
+
+
+class Orders(NamedTuple):
+    """How far one call may go."""
+
+    rows: int
+    work: int
+    """Real steps, updates and simulated steps together."""
+    change_at: int = NEVER
+    at_checkpoints: bool = False
+    forced_pair: int = NONE
+    """Taken in place of the agent's choice, to replay an episode."""
+
+
+@inline
+def work_done(agent: Agent) -> int:
+    clock = agent.clock[0]
+    work: int = clock.steps + clock.episodes + clock.updates + clock.simulated_steps
+    return work
+
+
+@part
+class Interaction(NamedTuple):
+    """A run of real steps."""
+
+    by_episodes: bool
+    longest_episode: int
+    rng: Rng
+
+    def proceed(self, agent: Agent, world: World, log: Log, now: Any, orders: Orders, pause_at: int) -> Status:
+        clock, checkpoint = agent.clock[0], log.checkpoints[now.checkpoint]
+        while (clock.episodes if self.by_episodes else clock.steps) < checkpoint:
+            if clock.steps >= orders.change_at:
+                return Status.CHANGE
+            if now.state == NONE:
+                self.begin_episode(agent, world, log, now)
+            if world.has_failed() or clock.failed:
+                return Status.FAILED
+            if work_done(agent) >= pause_at:
+                return Status.PAUSE
+            if not agent.fits_a_step():
+                return Status.GROW
+            if now.state != NONE:
+                self.real_step(agent, world, log, now, orders.forced_pair)
+        return Status.FAILED if world.has_failed() or clock.failed else Status.CHECKPOINT
+
+    def real_step(self, agent: Agent, world: World, log: Log, now: Any, forced_pair: int) -> None:
+        state, length = now.state, agent.clock[0].episode_steps + 1
+        pair = agent.decide(state)
+        if world.has_failed() or agent.clock[0].failed:
+            return
+        pair = pair if forced_pair == NONE else forced_pair
+        reward, next_state, ended = world.step(state, pair, self.rng, log.measures[now.row])
+        if world.has_failed():
+            return
+        step = Step(state, pair, reward, next_state, ended, not ended and length >= self.longest_episode)
+        log.add_step(now.row, agent.clock[0].episodes, step)
+        agent.observe(step)
+        now.state = NONE if step.ended or step.cut else next_state
+        now.last_pair, now.last_reward, now.last_next_state = pair, reward, next_state
+
+    def begin_episode(self, agent: Agent, world: World, log: Log, now: Any) -> None:
+        # Each episode has a stream of its own, so that every agent meets the same luck in it.
+        self.rng.word[0] = scramble(now.world_seed + unsigned(agent.clock[0].episodes))
+        state, ended = world.start(self.rng)
+        if ended:
+            agent.close_episode()
+        else:
+            now.state = state
+
+
+@part
+class Deliberation(NamedTuple):
+    """A run of planning alone, measured in updates."""
+
+    def proceed(self, agent: Agent, world: World, log: Log, now: Any, orders: Orders, pause_at: int) -> Status:
+        clock = agent.clock[0]
+        while clock.updates < log.checkpoints[now.checkpoint]:
+            if work_done(agent) >= pause_at:
+                return Status.PAUSE
+            before = clock.updates
+            agent.planner.improve(agent)
+            if clock.updates == before:
+                break
+        return Status.FAILED if world.has_failed() or clock.failed else Status.CHECKPOINT
+
+
+@kernel
+def advance(
+    course: Interaction | Deliberation, agent: Agent, world: World, log: Log, position: NDArray[Any], orders: Orders
+) -> int:
+    now, work_left = position[0], orders.work
+    while now.row < orders.rows:
+        if not now.begun:
+            agent.begin(log.seed, log.first_run + now.row)
+            now.world_seed = stream(log.seed, log.first_run + now.row, WORLD_STREAM)
+            now.begun, now.checkpoint, now.state = True, 0, NONE
+            work_left -= len(agent.values.estimates) // 8
+        while now.checkpoint < len(log.checkpoints):
+            pause_at = work_done(agent) + work_left
+            status = course.proceed(agent, world, log, now, orders, pause_at)
+            if status != Status.CHECKPOINT:
+                return status.value
+            work_left = pause_at - work_done(agent)
+            log.add_checkpoint(now.row, now.checkpoint, agent)
+            now.checkpoint += 1
+            if orders.at_checkpoints:
+                return status.value if is_finite(agent) else Status.DIVERGED.value
+        if not is_finite(agent):
+            return Status.DIVERGED.value
+        now.row, now.begun = now.row + 1, False
+    return Status.DONE.value
+
+
+@inline
+def is_finite(agent: Agent) -> bool:
+    finite = True
+    for index in range(len(agent.values.estimates)):
+        finite &= math.isfinite(agent.values.estimates[index])
+    return finite
+
+
+@kernel
+def follow_change(agent: Agent, stranded_in: int) -> None:
+    """If the changed world leaves the agent nowhere to act, `stranded_in` is where it stood, and the episode is cut."""
+    review(agent.planner, agent)
+    if stranded_in != NONE:
+        agent.break_off(stranded_in)

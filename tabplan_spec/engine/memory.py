@@ -1,0 +1,87 @@
+"""A part's writable arrays are its memory, and a run begins with all of them zero.
+
+That one rule lets any agent be reset, grown, saved and restored with no code in its parts.
+"""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+import numpy as np
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+Array = TypeVar("Array", bound=NDArray[Any])
+Class = TypeVar("Class", bound=type)
+Part = TypeVar("Part", bound=tuple[Any, ...])
+Counts = NDArray[np.int64]
+_workspaces: set[type] = set()
+
+
+def constant(array: Array) -> Array:
+    """A read-only view: something that a part is given, rather than something that it learns."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def workspace(cls: Class) -> Class:
+    """Mark a part whose writable arrays are not memory: it looks after them itself, and they are never saved."""
+    _workspaces.add(cls)
+    return cls
+
+
+def counter() -> Counts:
+    return np.zeros(1, np.int64)
+
+
+def memory_of(part: tuple[Any, ...], prefix: str = "") -> Iterator[tuple[str, NDArray[Any]]]:
+    """Each writable array of a part and of the parts within it, under its dotted name."""
+    for name, field in zip(part._fields, part, strict=True):  # type: ignore[attr-defined]
+        if isinstance(field, tuple) and type(field) not in _workspaces:
+            yield from memory_of(field, f"{prefix}{name}.")
+        elif isinstance(field, np.ndarray) and field.flags.writeable:
+            yield prefix + name, field
+
+
+def restore(part: tuple[Any, ...], memory: dict[str, NDArray[Any]]) -> None:
+    """Copy in the memory of a like part, whose arrays may be shorter."""
+    for name, array in memory_of(part):
+        array[: len(memory[name])] = memory[name]
+
+
+def sharing_memory(part: Part, donor: Part) -> Part:
+    """`part`, with the very memory of a like part in place of its own."""
+
+    def shared(own: Any, given: Any) -> Any:
+        if isinstance(own, tuple) and type(own) not in _workspaces:
+            return type(own)(*map(shared, own, given))
+        return given if isinstance(own, np.ndarray) and own.flags.writeable else own
+
+    return cast(Part, shared(part, donor))
+
+
+def _wipe(typing_context: Any, part_type: Any) -> Any:
+    def emit(context: Any, builder: Any, kind: Any, value: Any) -> None:
+        if isinstance(kind, types.BaseNamedTuple) and kind.instance_class not in _workspaces:
+            for index, field in enumerate(kind):
+                emit(context, builder, field, builder.extract_value(value, index))
+        elif isinstance(kind, types.Array) and kind.mutable:
+            array = context.make_array(kind)(context, builder, value)
+            cgutils.memset(builder, array.data, builder.mul(array.nitems, array.itemsize), 0)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        emit(context, builder, part_type, arguments[0])
+        return context.get_dummy_value()
+
+    return types.none(part_type), generate
+
+
+if TYPE_CHECKING:
+
+    def wipe(part: object) -> None:
+        """Zero a part's memory, from compiled code."""
+
+else:
+    wipe = intrinsic(_wipe)

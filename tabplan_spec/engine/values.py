@@ -1,0 +1,80 @@
+"""What an agent estimates, and how far an estimate moves towards a target."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from tabplan_spec.compiled import inline, part, unsigned
+from tabplan_spec.engine.memory import Counts
+from tabplan_spec.engine.protocols import Schedule
+from tabplan_spec.tables import Floats
+
+if TYPE_CHECKING:
+    from tabplan_spec.engine.agent import Agent
+
+
+@part
+class Constant(NamedTuple):
+    """A step size or an epsilon that never changes."""
+
+    number: float
+
+    def at(self, agent: Agent, visits: int) -> float:
+        return self.number
+
+    def take(self, agent: Agent, index: int) -> float:
+        return self.number
+
+
+@part
+class CountedStepSize(NamedTuple):
+    """A step size that may depend on how often a value has been updated."""
+
+    schedule: Schedule
+    updates: Counts
+
+    def take(self, agent: Agent, index: int) -> float:
+        self.updates[index] += 1
+        return self.schedule.at(agent, self.updates[index])
+
+
+@part
+class Values(NamedTuple):
+    estimates: Floats
+    """Q, by pair; or V, by state, for a learner of state values."""
+    initial: float
+    discount: float
+    step_size: Constant | CountedStepSize
+
+    def initialise(self) -> None:
+        for index in range(len(self.estimates)):
+            self.estimates[index] = self.initial
+
+
+@inline
+def best_value(agent: Agent, state: int) -> float:
+    """The largest Q in a state, or 0 in a terminal one."""
+    q = agent.values.estimates
+    low, high = agent.pairs(state)
+    if low == high:
+        return 0.0
+    best: float = q[unsigned(low)]
+    pair = low + 1
+    while pair < high:
+        best = q[unsigned(pair)] if q[unsigned(pair)] > best else best
+        pair += 1
+    return best
+
+
+@inline
+def state_value(agent: Agent, state: int) -> float:
+    """V, for an agent that keeps state values."""
+    low, high = agent.pairs(state)
+    return agent.values.estimates[unsigned(state)] if low < high else 0.0
+
+
+@inline
+def move_towards(agent: Agent, index: int, target: float) -> None:
+    """A sample update."""
+    estimates, step_size = agent.values.estimates, agent.values.step_size.take(agent, index)
+    estimates[unsigned(index)] += step_size * (target - estimates[unsigned(index)])

@@ -1,0 +1,202 @@
+"""Whether an agent's slots work together, and on this MDP. It needs no compiled code, so `validate` stays quick."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from tabplan_spec.mdp import Mdp
+from tabplan_spec.problems import Place, Problem, SpecError
+from tabplan_spec.spec import Spec, slots
+from tabplan_spec.spec.agents import AgentSpec
+from tabplan_spec.spec.jobs import Experiment
+
+_VALUE_BASED = slots.Greedy | slots.EpsilonGreedy | slots.Softmax | slots.Ucb
+
+
+def misfits(spec: Spec, label: str, mdp: Mdp | None) -> list[Problem]:
+    """Every reason why the agent cannot run. With no `mdp`, those that the spec alone shows."""
+    return agent_misfits(spec.agents[label], spec.place / "agents" / label, spec, mdp)
+
+
+def agent_misfits(agent: AgentSpec, place: Place, spec: Spec | None, mdp: Mdp | None) -> list[Problem]:
+    fit = _Fit(agent, place, spec, spec.experiment if spec else Experiment())
+    problems = [*fit.acting(), *fit.learning(), *fit.planning(), *fit.without_real_steps(), *fit.schedules()]
+    if mdp is not None:
+        problems += fit.bonus(mdp.discount, mdp.horizon)
+    elif spec is not None:
+        problems += fit.bonus(spec.discount, spec.mdp.horizon)
+    return problems if problems or mdp is None else list(fit.on(mdp))
+
+
+def fixed_policies(agent: AgentSpec) -> Iterator[tuple[tuple[str, str], Any]]:
+    """Each policy that the agent names, with its slot and key."""
+    for slot, key in (("act", "policy"), ("act", "base"), ("learn", "target")):
+        if (policy := getattr(getattr(agent, slot), key, None)) is not None:
+            yield (slot, key), policy
+
+
+def is_deterministic(mdp: Mdp) -> bool:
+    """Whether the MDP is known to give one reward and one next state for each pair."""
+    if mdp.simulator is not None:
+        return False
+    return mdp.table.is_deterministic and (mdp.rules is None or not mdp.rules.has_draws)
+
+
+def best_conceivable(agent: AgentSpec, mdp: Mdp) -> float | None:
+    """An upper bound on any action value, as a reward, for `untried: optimistic`. None if there is none to be had."""
+    hoped = -agent.initial_value if mdp.costs else agent.initial_value
+    if mdp.simulator is None:
+        table = mdp.table
+        largest = max(float(table.reward.max(initial=0)), 0.0)
+        final = 0.0 if table.final_reward is None else max(float(table.final_reward.max()), 0.0)
+        steps = min(mdp.horizon or float("inf"), 1 / (1 - mdp.discount) if mdp.discount < 1 else float("inf"))
+        if largest == 0 or steps < float("inf"):
+            return max(hoped, (largest and largest * steps) + final)
+    return hoped if "initial_value" in agent.model_fields_set else None
+
+
+@dataclass(frozen=True)
+class _Fit:
+    agent: AgentSpec
+    place: Place
+    spec: Spec | None
+    experiment: Experiment
+
+    def _misfit(self, path: tuple[str, ...], message: str, hint: str, code: str = "slots-do-not-fit") -> Problem:
+        place = self.place
+        for key in path:
+            place /= key
+        return place.problem(code, message, hint, on_key=not path)
+
+    def acting(self) -> Iterator[Problem]:
+        agent, act = self.agent, self.agent.act
+        learn_them = "add `learn: q-learning`, or a `model` and a `plan`"
+        if agent.learn.kind == "td":
+            learn_them = "`td` keeps state values: use `learn: sarsa`, or act by `search` with `leaf: learned`"
+        if isinstance(act, slots.Nothing) and not (self.experiment.updates and agent.plan.kind != "trajectory"):
+            yield self._misfit(
+                (), "this agent has no way to choose an action", "add `act: epsilon-greedy`, or a `preset`"
+            )
+        if isinstance(act, _VALUE_BASED) and not agent.keeps_action_values:
+            yield self._misfit(("act",), f"`{act.kind}` chooses by action values, but this agent has none", learn_them)
+        for path, policy in fixed_policies(agent):
+            if policy == "greedy" and not agent.keeps_action_values:
+                yield self._misfit(path, "a `greedy` policy needs action values, but this agent has none", learn_them)
+        if isinstance(act, slots.LookAhead):
+            if agent.model.kind == "none":
+                hint = "add `model: given` for the true MDP, or `model: auto` to learn one"
+                yield self._misfit(("act",), f"`{act.kind}` looks ahead, so it needs a model", hint)
+            if act.leaf == "learned" and not agent.keeps_values:
+                yield self._misfit(("act", "leaf"), "this agent learns no values to use as leaves", learn_them)
+
+    def learning(self) -> Iterator[Problem]:
+        act, learn = self.agent.act, self.agent.learn
+        target = getattr(learn, "target", None)
+        tells_chances = not isinstance(act, slots.LookAhead | slots.Ucb)
+        explore = "act with `epsilon-greedy`, `softmax` or `random`"
+        if isinstance(learn, slots.ExpectedSarsa) and target is None and not tells_chances:
+            message = f"`expected-sarsa` needs the chance of each action, which `{act.kind}` does not give"
+            yield self._misfit(("learn",), message, f"{explore}, or give a `target`")
+        if self._samples_importance:
+            never_explores = isinstance(act, slots.Greedy) or getattr(act, "epsilon", None) == 0
+            if not tells_chances or never_explores or getattr(act, "policy", None) == "greedy":
+                message = "importance sampling needs a known chance of every action that `target` may take"
+                yield self._misfit(("learn", "target"), f"{message}, which `{act.kind}` does not give here", explore)
+        written = self.agent.learn.model_fields_set
+        if "weighting" in written and target is None:
+            yield self._misfit(
+                ("learn", "weighting"), "`weighting` is for off-policy learning", "add a `target` policy"
+            )
+
+    @property
+    def _samples_importance(self) -> bool:
+        learn = self.agent.learn
+        is_off_policy = getattr(learn, "target", None) is not None
+        return is_off_policy and not (isinstance(learn, slots.ExpectedSarsa) and learn.trace_decay == 0)
+
+    def planning(self) -> Iterator[Problem]:
+        agent, plan = self.agent, self.agent.plan
+        if isinstance(plan, slots.Nothing):
+            return
+        if agent.model.kind == "none":
+            hint = "add `model: auto` to learn one, or `model: given` for the true MDP"
+            yield self._misfit(("plan",), "planning needs a model, and this agent has none", hint)
+        if agent.learn.kind == "td":
+            message = "planning updates action values, but `td` keeps state values"
+            yield self._misfit(("plan",), message, "use `learn: q-learning`, or leave `plan` out")
+        elif getattr(agent.learn, "target", None) not in (None, "greedy"):
+            message = "planning moves values towards the optimum, while `target` asks for those of another policy"
+            yield self._misfit(("plan",), message, "leave out `plan` or `target`")
+        if isinstance(plan, slots.Trajectory) and isinstance(agent.act, slots.LookAhead | slots.Ucb):
+            message = f"`trajectory` follows the agent's policy in simulation, which `{agent.act.kind}` cannot do"
+            yield self._misfit(("plan",), message, "act with `epsilon-greedy`, or use another `plan`")
+
+    def without_real_steps(self) -> Iterator[Problem]:
+        agent, real_steps = self.agent, "or measure the experiment in `steps` or `episodes`"
+        if not self.experiment.updates:
+            return
+        why = "an experiment of `updates` takes no real steps"
+        if agent.plan.kind in ("none", "current") or getattr(agent.plan, "steps", None) == 0:
+            hint = f"plan with `uniform`, `sweep`, `trajectory` or `prioritized`, {real_steps}"
+            yield self._misfit(("plan",), f"{why}, and this agent makes no updates without them", hint)
+        elif isinstance(agent.model, slots.Learned):
+            yield self._misfit(("model",), f"{why} to learn a model from", f"use `model: given`, {real_steps}")
+
+    def schedules(self) -> Iterator[Problem]:
+        from tabplan_spec.expressions import check_formula
+
+        parameters = self.spec.parameters if self.spec else {}
+        epsilon = getattr(self.agent.act, "epsilon", None)
+        for place, text in (
+            (self.place / "step_size", self.agent.step_size),
+            (self.place / "act" / "epsilon", epsilon),
+        ):
+            try:
+                if isinstance(text, str):
+                    check_formula(text, slots.SCHEDULE_VARIABLES, parameters, place)
+            except SpecError as error:
+                yield from error.problems
+
+    def bonus(self, discount: float | None, horizon: int | None) -> Iterator[Problem]:
+        if getattr(self.agent.plan, "bonus", 0) and discount == 1 and not horizon:
+            message = "at discount 1, a bonus in planning makes every cycle pay, so values grow without bound"
+            hint = "lower the `discount`, or move the `bonus` from `plan` to `act`"
+            yield self._misfit(("plan", "bonus"), message, hint, "bonus-without-discount")
+
+    def on(self, mdp: Mdp) -> Iterator[Problem]:
+        agent = self.agent
+        if getattr(agent.model, "untried", None) == "optimistic" and best_conceivable(agent, mdp) is None:
+            message = "`optimistic` needs a bound on values, which this MDP does not give"
+            hint = "set `initial_value` to a value that no action can beat"
+            yield self._misfit(("model", "untried"), message, hint, "agent-does-not-fit")
+        if mdp.simulator is None and mdp.rules is None:
+            yield from self.on_table(mdp)
+
+    def on_table(self, mdp: Mdp) -> Iterator[Problem]:
+        from tabplan_spec.policies import tabulate
+        from tabplan_spec.tables.periods import unrolled
+
+        table, chances = mdp.table, {}
+        never_ends = not (
+            mdp.horizon or table.terminal.any() or "max_episode_steps" in self.experiment.model_fields_set
+        )
+        if self.agent.learn.kind == "monte-carlo" and never_ends:
+            message = "`monte-carlo` learns when an episode ends, and this MDP has no terminal state"
+            hint = "use `learn: n-step`, or cut episodes with `experiment.max_episode_steps`"
+            yield self._misfit(("learn",), message, hint, "agent-does-not-fit")
+        for (slot, key), policy in fixed_policies(self.agent):
+            if not isinstance(policy, str):
+                matters = "after-any-first" if key == "base" else "reached"
+                try:
+                    chances[key] = tabulate(policy, unrolled(table), self.spec, self.place / slot / key, matters)
+                except SpecError as error:
+                    yield from error.problems
+        if self._samples_importance and "policy" in chances:
+            uncovered = (chances["policy"] == 0) & (chances.get("target", 1.0) > 0)
+            if uncovered.any():
+                table, pair = unrolled(table), int(uncovered.argmax())
+                what = f"`{table.action_name(pair)}` in `{table.states[table.state_of_pair[pair]]}`"
+                message = f"`target` may take {what}, but the agent never does, so it cannot learn what follows"
+                yield self._misfit(("learn", "target"), message, "give that action a chance", "agent-does-not-fit")

@@ -1,0 +1,76 @@
+"""An engine agent in its world, kept in step with changes and given more room as it needs it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tabplan_spec.engine.agent import Agent
+from tabplan_spec.engine.loop import NEVER, follow_change
+from tabplan_spec.engine.memory import memory_of, restore, sharing_memory
+from tabplan_spec.engine.protocols import NONE
+from tabplan_spec.engine.steps import begin
+from tabplan_spec.interpreter.listed import ListedStage
+from tabplan_spec.interpreter.parts import Parts, Recipe
+from tabplan_spec.interpreter.stage import Stage
+from tabplan_spec.problems import SpecError
+from tabplan_spec.tables.alignment import kept_pairs
+
+FIRST_ROOM = 256
+
+
+class Assembly:
+    """It belongs to one thread. Its stages may be shared."""
+
+    def __init__(self, recipe: Recipe, stages: Sequence[Stage], room: int = FIRST_ROOM) -> None:
+        self.recipe, self.stages, self.room = recipe, stages, room
+        self._worlds = [stage.world() for stage in stages]
+        self._agents = [self._built(0)]
+        self.enter(0)
+
+    def enter(self, phase: int) -> None:
+        """Use the world of that phase, and an agent whose parts suit it. All of them have one memory."""
+        while len(self._agents) <= phase:
+            self._agents.append(sharing_memory(self._built(len(self._agents)), self._agents[0]))
+        self.phase, self.stage = phase, self.stages[phase]
+        self.agent, self.world = self._agents[phase], self._worlds[phase]
+        self.change_at = self.stages[phase + 1].at_step if phase + 1 < len(self.stages) else NEVER
+
+    def change(self, state: int) -> int:
+        """Go on to the next phase. Returns where an agent in `state` now stands; NONE if its episode is over."""
+        before = self.stage
+        self.enter(self.phase + 1)
+        if isinstance(before, ListedStage) and isinstance(self.stage, ListedStage):
+            self._carry_values(before, self.stage)
+        arrived = NONE if state == NONE else self.stage.arrive(state, before)
+        is_stranded = state != NONE and (arrived == NONE or self.stage.is_terminal(arrived))
+        follow_change(self.agent, state if is_stranded else NONE)
+        return NONE if is_stranded else arrived
+
+    def grow(self) -> None:
+        """Rebuild the agent with twice the room, and for as many states as its stage now has."""
+        memory = dict(memory_of(self.agent))
+        self.room *= 2
+        self._agents = [self._built(0)]
+        if len(self._agents[0].values.estimates) > len(memory["values.estimates"]):
+            begin(self._agents[0], 0, 0)  # for the initial values of the new states
+        restore(self._agents[0], memory)
+        self.enter(self.phase)
+
+    def failure(self) -> BaseException:
+        """What went wrong, once a kernel has returned FAILED."""
+        failure = self.stage.failure(self.world)
+        assert failure is not None
+        return failure
+
+    def divergence(self) -> SpecError:
+        message = f"the values of `{self.recipe.label}` grew without bound"
+        hint = "lower `step_size`; with traces, try `traces: replacing`; off-policy, try `weighting: weighted`"
+        return self.recipe.place.error("diverged", message, hint, on_key=True)
+
+    def _built(self, phase: int) -> Agent:
+        return Parts(self.recipe, self.stages, self.stages[phase], self._worlds[phase], self.room).agent()
+
+    def _carry_values(self, before: ListedStage, after: ListedStage) -> None:
+        if self.recipe.agent.keeps_action_values and before.aligned.shared is not before.table:
+            old, new = kept_pairs(before.aligned, after.aligned)
+            self.agent.values.estimates[new] = self.agent.values.estimates[old]

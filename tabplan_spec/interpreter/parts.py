@@ -1,0 +1,203 @@
+"""Each kind of the language, as the engine part that carries it out."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, cast
+
+import numpy as np
+
+from tabplan_spec.compiled.rng import Rng
+from tabplan_spec.engine import acting, dynamics, models, planning, returns, targets, traces, updates, values
+from tabplan_spec.engine import temporal_difference as td
+from tabplan_spec.engine.agent import CLOCK, Agent
+from tabplan_spec.engine.heap import Heap
+from tabplan_spec.engine.memory import constant, counter
+from tabplan_spec.engine.protocols import NONE, ExplicitPolicy, Learner, Model, Planner, Policy, Schedule, World
+from tabplan_spec.fit import best_conceivable, is_deterministic
+from tabplan_spec.interpreter.stage import Stage
+from tabplan_spec.limits import Limits
+from tabplan_spec.policies import Matters
+from tabplan_spec.problems import Place
+from tabplan_spec.spec import Spec, slots
+from tabplan_spec.spec.agents import AgentSpec
+from tabplan_spec.spec.jobs import Experiment
+from tabplan_spec.tables.table import owners
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """An agent, with what it may refer to in the spec that it came from."""
+
+    agent: AgentSpec
+    label: str = "agent"
+    spec: Spec | None = None
+    place: Place = field(default_factory=Place)
+
+    @classmethod
+    def of(cls, spec: Spec, label: str) -> Recipe:
+        return cls(spec.agents[label], label, spec, spec.place / "agents" / label)
+
+    @property
+    def limits(self) -> Limits:
+        return self.spec.limits if self.spec else Limits()
+
+    @property
+    def experiment(self) -> Experiment:
+        return self.spec.experiment if self.spec else Experiment()
+
+
+class Parts:
+    """Builds one agent, with empty memory, for one of an MDP's stages."""
+
+    def __init__(self, recipe: Recipe, stages: Sequence[Stage], stage: Stage, world: World, room: int) -> None:
+        self.recipe, self.stages, self.stage, self.world = recipe, stages, stage, world
+        self.room = room
+        """The length of the arrays that grow as needed."""
+        self.written = recipe.agent
+        self.states, self.pairs = len(stage.first_pair) - 1, int(stage.first_pair[-1])
+        self.estimates = self.states if self.written.learn.kind == "td" else self.pairs * self.written.keeps_values
+        self.sign = -1.0 if stage.mdp.costs else 1.0
+
+    def agent(self) -> Agent:
+        return Agent(
+            first_pair=self.stage.first_pair,
+            values=self.values(),
+            act=cast(ExplicitPolicy, self.act()),
+            learner=self.learner(),
+            model=self.model(),
+            planner=self.planner(),
+            history=self.stage.history(),
+            clock=np.zeros(1, CLOCK),
+            acting_rng=Rng(np.zeros(1, np.uint64)),
+            learning_rng=Rng(np.zeros(1, np.uint64)),
+            scratch=np.zeros(self.stage.widest),
+        )
+
+    def act(self) -> Policy:
+        match act := self.written.act:
+            case slots.Greedy():
+                return acting.EpsilonGreedy(values.Constant(0.0), act.bonus)
+            case slots.EpsilonGreedy():
+                return acting.EpsilonGreedy(self.schedule(act.epsilon, "act", "epsilon"), act.bonus)
+            case slots.Softmax():
+                return acting.Softmax(act.temperature)
+            case slots.Ucb():
+                return acting.UpperConfidenceBound(act.exploration)
+            case slots.Random() | slots.Nothing():
+                return self.policy("random", "reached", "act")
+            case slots.Fixed():
+                return self.policy(act.policy, "reached", "act", "policy")
+        raise NotImplementedError(act.kind)
+
+    def learner(self) -> Learner:
+        match learn := self.written.learn:
+            case slots.Nothing():
+                return td.NoLearning()
+            case slots.QLearning():
+                return td.QLearning(self.traces(learn))
+            case slots.DoubleQ():
+                return td.DoubleQLearning(np.zeros(self.pairs))
+            case slots.Sarsa():
+                return td.Sarsa(self.traces(learn), self.target(learn), np.zeros(1, td.WAITING))
+            case slots.ExpectedSarsa():
+                return td.ExpectedSarsa(self.traces(learn), self.target(learn))
+            case slots.Td():
+                return td.StateTD(self.traces(learn), self.target(learn), np.zeros(1))
+            case slots.NStep():
+                recent = np.zeros(min(learn.n, self.room), returns.VISIT)
+                return returns.NStepSarsa(learn.n, self.target(learn), self.weighting(learn), recent)
+            case slots.MonteCarlo():
+                memory = np.zeros(self.room, returns.VISIT), np.zeros(self.pairs, np.int64)
+                return returns.MonteCarlo(self.target(learn), self.weighting(learn), learn.visits == "every", *memory)
+
+    def model(self) -> Model:
+        match model := self.written.model:
+            case slots.Nothing():
+                return cast(Model, models.NoModel())
+            case slots.Given():
+                return self.stage.given_model(self.world, predecessors=self.written.plan.kind == "prioritized")
+            case slots.Auto() if not all(is_deterministic(stage.mdp) for stage in self.stages):
+                return self.learned(model, dynamics.Frequencies.empty(1.0, self.states, self.pairs, self.room))
+            case slots.LastOutcome() | slots.Auto():
+                return self.learned(model, dynamics.LastOutcome.empty(self.states, self.pairs))
+            case slots.Counts():
+                retention = 1 - model.forgetting
+                return self.learned(model, dynamics.Frequencies.empty(retention, self.states, self.pairs, self.room))
+
+    def planner(self) -> Planner:
+        match plan := self.written.plan:
+            case slots.Nothing():
+                return planning.NoPlanning()
+            case slots.Uniform():
+                return planning.UniformPlanner(self.steps(plan), self.update(plan))
+            case slots.Sweep():
+                return planning.SweepPlanner(self.steps(plan), self.update(plan), counter(), counter())
+            case slots.Trajectory():
+                longest = self.recipe.experiment.max_episode_steps
+                return planning.TrajectoryPlanner(self.steps(plan), self.update(plan), longest, counter(), counter())
+            case slots.Current():
+                return planning.CurrentStatePlanner(NONE if plan.steps is None else plan.steps, self.update(plan))
+            case slots.Prioritized():
+                queue = Heap.empty(self.pairs), constant(owners(self.stage.first_pair))
+                look_back = self.written.learn.kind != "none"
+                return planning.PrioritizedPlanner(
+                    self.steps(plan), self.update(plan), plan.threshold, *queue, look_back
+                )
+
+    def values(self) -> values.Values:
+        schedule = self.schedule(self.written.step_size, "step_size")
+        step_size = (
+            schedule
+            if isinstance(schedule, values.Constant)
+            else values.CountedStepSize(schedule, np.zeros(self.estimates, np.int64))
+        )
+        initial = 0.0 + self.sign * self.written.initial_value
+        return values.Values(np.zeros(self.estimates), initial, float(self.stage.mdp.discount), step_size)
+
+    def schedule(self, written: float | str, *path: str) -> Schedule:
+        if isinstance(written, str):
+            raise NotImplementedError
+        return values.Constant(written)
+
+    def policy(self, written: Any, matters: Matters, *path: str) -> Policy:
+        if written == "greedy":
+            return acting.EpsilonGreedy(values.Constant(0.0), 0.0)
+        return self.stage.policy(written, self.place(*path), matters)
+
+    def traces(self, learn: slots.Traced) -> traces.Eligibility:
+        if not learn.trace_decay:
+            return traces.OneStep()
+        decay = self.stage.mdp.discount * learn.trace_decay
+        return traces.Traces.empty(decay, learn.traces == "replacing", self.estimates)
+
+    def target(self, learn: slots.Targeted) -> targets.Target:
+        if learn.target is None:
+            return targets.OnPolicy()
+        return targets.OffPolicy(cast(ExplicitPolicy, self.policy(learn.target, "reached", "learn", "target")))
+
+    def weighting(self, learn: slots.NStep | slots.MonteCarlo) -> returns.Weighting:
+        if learn.target is not None and learn.weighting == "weighted":
+            return returns.WeightedWeighting(np.zeros(self.pairs))
+        return returns.OrdinaryWeighting()
+
+    def learned(self, model: slots.Learned, seen: dynamics.LearnedDynamics) -> Model:
+        untried = models.Untried(modelled=model.untried != "skip")
+        if model.untried == "optimistic":
+            best = max(best_conceivable(self.written, stage.mdp) or 0.0 for stage in self.stages)
+            untried = models.Untried(True, best, self.stage.end_state)
+        return models.LearnedModel.empty(seen, untried, self.states, self.pairs)
+
+    def steps(self, plan: slots.Budgeted) -> int:
+        """With no real steps to share them out, updates are made one at a time, so that a run stops where it should."""
+        return 1 if self.recipe.experiment.updates else plan.steps
+
+    def update(self, plan: slots.Planning) -> updates.Update:
+        return updates.ExpectedUpdate(plan.bonus) if plan.update == "expected" else updates.SampleUpdate(plan.bonus)
+
+    def place(self, *path: str) -> Place:
+        place = self.recipe.place
+        for key in path:
+            place /= key
+        return place

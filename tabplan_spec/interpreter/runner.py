@@ -1,0 +1,138 @@
+"""Makes runs of one agent at one point of a sweep: it calls the loop, and answers each status that comes back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tabplan_spec.compiled import is_compiled, ready
+from tabplan_spec.compiled.rng import Rng
+from tabplan_spec.engine.log import Log
+from tabplan_spec.engine.loop import POSITION, Deliberation, Interaction, Orders, Status, advance
+from tabplan_spec.engine.memory import Counts
+from tabplan_spec.engine.protocols import NONE
+from tabplan_spec.interpreter.assembly import Assembly
+from tabplan_spec.interpreter.curves import Yardstick, curves_of
+from tabplan_spec.interpreter.listed import ListedStage
+from tabplan_spec.interpreter.parts import Recipe
+from tabplan_spec.interpreter.stage import Stage
+from tabplan_spec.interpreter.staging import stages_for
+from tabplan_spec.spec import Spec
+from tabplan_spec.spec.jobs import Experiment
+from tabplan_spec.tables import Floats
+
+CHECKPOINTS = 200
+EPISODES_KEPT = 1_000
+"""Of a run that is measured in steps, whose number of episodes is not known ahead."""
+SLICE = 2_000_000
+"""Work for one call: a few hundredths of a second."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some runs, a row for each. Rewards and values are in the user's terms: costs are costs."""
+
+    log: Log
+    measures: tuple[str, ...]
+    """The names of the columns of `log.measures`."""
+    curves: dict[str, Floats]
+    """[runs, checkpoints] for each exact curve that was asked for and that the agent has."""
+
+
+def checkpoints_of(experiment: Experiment) -> Counts:
+    """Evenly spread, in the unit of the run's length, and ending with it."""
+    length = experiment.length[1]
+    count = min(length, CHECKPOINTS)
+    return np.array([length * (each + 1) // count for each in range(count)], np.int64)
+
+
+class Runner:
+    """It belongs to one thread. A run's result depends on the spec and the run's number, and on nothing else."""
+
+    def __init__(self, spec: Spec, label: str) -> None:
+        self.recipe, self.experiment = Recipe.of(spec, label), spec.experiment
+        self.checkpoints = checkpoints_of(spec.experiment)
+        self.curves: list[str] = [name for name in curves_of(self.recipe.agent) if name in spec.experiment.curves]
+        unit, length = spec.experiment.length
+        self._episodes = {"episodes": length, "steps": min(length, EPISODES_KEPT), "updates": 0}[unit]
+        self._course: Interaction | Deliberation = Deliberation()
+        if unit != "updates":
+            rng = Rng(np.zeros(1, np.uint64))
+            self._course = Interaction(unit == "episodes", spec.experiment.max_episode_steps, rng)
+        self._position = np.zeros(1, POSITION)
+        self._stage(stages_for(self.recipe))
+
+    def is_compiled(self) -> bool:
+        """Whether `compile` would be quick, because the code is in memory or on disk."""
+        return is_compiled(advance, *self._arguments(self.empty_log(range(0)), Orders(0, 0)))
+
+    def compile(self) -> None:
+        ready(advance, *self._arguments(self.empty_log(range(0)), Orders(0, 0)))
+
+    def run(self, runs: range, on_pause: Callable[[float], None] = lambda done: None) -> Batch:
+        """`on_pause` hears how many of the runs are done, many times a second. It may raise, to give up."""
+        log = self.empty_log(runs)
+        curves = {name: np.zeros(log.tallies.shape) for name in self.curves}
+        self._position.fill(0)
+        for rows in self._stretches(runs):
+            while (status := self.advance(log, rows, SLICE)) != Status.DONE:
+                row, _, checkpoint, *_ = self._position.item(0)
+                if status == Status.CHECKPOINT:
+                    yardstick = self._yardsticks[self.assembly.phase]
+                    for name, curve in curves.items():
+                        curve[row, checkpoint - 1] = getattr(yardstick, name)(self.assembly.agent)
+                on_pause(row + checkpoint / len(self.checkpoints))
+            on_pause(rows)
+        if self.assembly.stage.mdp.costs:
+            for amounts in (log.totals, log.tallies, log.episodes):
+                amounts["reward"] = 0.0 - amounts["reward"]
+        return Batch(log, self.assembly.stage.measures, curves)
+
+    def advance(self, log: Log, rows: int, work: int, forced_pair: int = NONE) -> Status:
+        """Carry on until the log has `rows` runs, or to a pause, or to a checkpoint where curves are kept."""
+        assembly = self.assembly
+        while True:
+            orders = Orders(rows, work, assembly.change_at, bool(self.curves), forced_pair)
+            match status := Status(advance(*self._arguments(log, orders))):
+                case Status.GROW:
+                    assembly.grow()
+                case Status.CHANGE:
+                    self._change(log)
+                case Status.FAILED:
+                    raise assembly.failure()
+                case Status.DIVERGED:
+                    raise assembly.divergence()
+                case _:
+                    return status
+
+    def empty_log(self, runs: range) -> Log:
+        return Log.empty(
+            self.experiment.seed, runs, self.checkpoints, self._episodes, len(self.assembly.stage.measures)
+        )
+
+    def _arguments(self, log: Log, orders: Orders) -> tuple[Any, ...]:
+        return self._course, self.assembly.agent, self.assembly.world, log, self._position, orders
+
+    def _stage(self, stages: Sequence[Stage]) -> None:
+        self.assembly = Assembly(self.recipe, stages)
+        self._yardsticks = [Yardstick(self.recipe, stage) for stage in stages if isinstance(stage, ListedStage)]
+
+    def _stretches(self, runs: range) -> Iterator[int]:
+        """How many rows the loop may fill before Python has to set the world up again."""
+        new_each_run = self.assembly.stage.mdp.varies_by_run
+        if not new_each_run and len(self.assembly.stages) == 1:
+            yield len(runs)
+            return
+        for row, run in enumerate(runs):
+            if new_each_run:
+                self._stage(stages_for(self.recipe, run=run))
+            self.assembly.enter(0)
+            yield row + 1
+
+    def _change(self, log: Log) -> None:
+        now = self._position[0]
+        before, now["state"] = int(now["state"]), self.assembly.change(int(now["state"]))
+        log.totals["cut_episodes"][now["row"]] += before != NONE and now["state"] == NONE

@@ -1,0 +1,78 @@
+"""An MDP, in one phase of its `changes`, as the engine meets it."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+from tabplan_spec.engine.history import History
+from tabplan_spec.engine.protocols import Model, Policy, World
+from tabplan_spec.mdp import Mdp
+from tabplan_spec.policies import Matters
+from tabplan_spec.problems import Place
+from tabplan_spec.spec import Spec
+from tabplan_spec.tables import Indices
+
+Key = Hashable | Mapping[str, Any]
+"""A host's word for a state or an action: a name, an index or variables; or anything, for its own simulator."""
+
+
+class Stage(ABC):
+    """It makes the parts that depend on the kind of world, and translates the engine's states and pairs for people.
+
+    The stages of one MDP number states and pairs alike, so that what an agent has learned outlives a change.
+    """
+
+    first_pair: Indices
+    end_state: int
+    """A terminal state, for a transition that a host says has ended the episode."""
+    measures: tuple[str, ...] = ()
+
+    def __init__(self, mdp: Mdp, spec: Spec | None, at_step: int = 0) -> None:
+        self.mdp, self.spec, self.at_step = mdp, spec, at_step
+
+    @property
+    @abstractmethod
+    def widest(self) -> int:
+        """The most pairs that one state has."""
+
+    @abstractmethod
+    def world(self) -> World:
+        """A world for one thread to step."""
+
+    @abstractmethod
+    def given_model(self, world: World, predecessors: bool) -> Model: ...
+
+    @abstractmethod
+    def policy(self, policy: Any, place: Place, matters: Matters) -> Policy:
+        """Any policy of the language but `greedy`."""
+
+    def history(self) -> History:
+        return History.empty(len(self.first_pair) - 1, int(self.first_pair[-1]))
+
+    def failure(self, world: World) -> BaseException | None:
+        """What went wrong in a world that has failed."""
+        return None
+
+    @abstractmethod
+    def arrive(self, state: int, before: Stage) -> int:
+        """Where an agent stands that stood in `state` before the change to this stage; NONE if nowhere."""
+
+    @abstractmethod
+    def is_terminal(self, state: int) -> bool: ...
+
+    @abstractmethod
+    def state_of(self, key: Key, period: int) -> int:
+        """Raises ValueError for a state that the MDP does not have. `period` is used where the key leaves it out."""
+
+    @abstractmethod
+    def pair_of(self, state: int, key: Key) -> int:
+        """Raises ValueError for an action that the state does not have."""
+
+    @abstractmethod
+    def state_name(self, state: int) -> str: ...
+
+    @abstractmethod
+    def action_of(self, state: int, pair: int, like: Key = "") -> Any:
+        """The action as a name, an index or variables, whichever `like` is."""
