@@ -1,0 +1,119 @@
+"""Choosing a method from the model's structure, and changing it when it turns out slow."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tabplan_spec.solvers import bellman, elimination, ordering
+from tabplan_spec.solvers.job import Job, Solved
+from tabplan_spec.solvers.methods import NAMED, NO_OVERSHOOT, policy_iteration
+from tabplan_spec.solvers.proof import converges, proved
+from tabplan_spec.solvers.rows import Derived, Rows
+from tabplan_spec.solvers.search import Search
+from tabplan_spec.tables import Floats, Indices
+from tabplan_spec.tables.paths import Mask
+
+_QUICK_MIXING = 0.75
+"""A policy sweep must shrink the span of the changes to this share, or linear algebra will be faster."""
+_SWEEPS_TO_HALVE = 12
+
+
+def discounted(rows: Rows, job: Job) -> Solved:
+    if job.method != "auto" or rows.states <= elimination.MOST_STATES:
+        return plainly(Search(rows, job))
+    ends = ordering.idle_states(rows)
+    solved = without_long_cycles(rows, ends, job)
+    if solved:
+        return solved
+    if ends.any():
+        return towards(rows, ends, ordering.nearest_first(rows, ends), job)
+    search = Search(rows, job)
+    if converges(search, _while_mixing_quickly(search)):
+        return proved(search, "modified-policy-iteration")
+    return plainly(search)
+
+
+def plainly(search: Search) -> Solved:
+    """The method that was asked for; for `auto`, policy iteration, which is never far from the best."""
+    method = search.job.method
+    if method == "auto":
+        converges(search, policy_iteration(search, hurried=True))
+        return proved(search, "policy-iteration")
+    finished = converges(search, NAMED[method](search))
+    if search.high == np.inf:
+        return Solved(search.values, search.policy, np.inf, method)
+    return proved(search, method, refine=finished or method in ("policy-iteration", "linear-programming"))
+
+
+def without_long_cycles(rows: Rows, ends: Mask, job: Job) -> Solved | None:
+    """The answer, if the model has no cycle, or if every pair has a fair chance of ending."""
+    acyclic = ordering.successors_first(rows, ends)
+    if acyclic:
+        order, longest = acyclic
+        search = Search(rows, job, steps=longest)
+        if job.method == "auto":
+            bellman.sweep(rows, search.values, order, NO_OVERSHOOT)
+            search.back_up()
+            if search.bound()[0] <= job.tolerance:
+                return proved(search, "in-place")
+    elif ends.any() and (leak := _least_chance_of(rows, ends)) > 1e-3:
+        search = Search(rows, job, steps=1.001 / leak)
+    else:
+        return None
+    # The search takes idle states for terminal ones only while their values stay exactly 0.
+    return plainly(search) if rows.discount < 1 or np.array_equal(ends, rows.terminal) else None
+
+
+def towards(rows: Rows, ends: Mask, order: Indices, job: Job) -> Solved:
+    """Solve with the states renumbered by nearness to `ends`. At discount 1, `order` must hold them all."""
+    far = np.ones(rows.states, bool)
+    far[order] = False
+    near = ordering.reordered(rows, np.concatenate([order, np.flatnonzero(far).astype(np.uint32)]), ends)
+    guess = ordering.first_guess(near.rows)
+    search = Search(near.rows, job, ending=guess.policy if rows.discount == 1 else None)
+    if job.method == "auto" and not search.is_small:
+        search.values = guess.values
+        if converges(search, _while_sweeping_helps(search, guess.overshoot)):
+            return _restored(rows, near, proved(search, "in-place"))
+    return _restored(rows, near, plainly(search))
+
+
+def _restored(rows: Rows, near: Derived, solved: Solved) -> Solved:
+    policy = near.policy_above(solved.policy)
+    policy = np.where((policy < 0) & ~rows.terminal, rows.first_pair[:-1], policy)
+    return solved._replace(values=near.values_above(solved.values), policy=policy)
+
+
+def _least_chance_of(rows: Rows, ends: Mask) -> float:
+    counting = rows._replace(reward=np.zeros(len(rows.reward)), discount=1.0)
+    return float(bellman.action_values(counting, ends.astype(float)).min())
+
+
+def _while_mixing_quickly(search: Search) -> Iterator[None]:
+    """Modified policy iteration. Only the span of the changes has to vanish, so the discount does not slow it."""
+    search.back_up(from_zero=True)
+    for _ in range(30):
+        yield
+        search.accept()
+        search.adopt_policy()
+        span = search.high - search.low
+        share_switched = search.switched / search.rows.states
+        enough = max(span * min(share_switched, 0.05), search.goal * 2, search.slack)
+        allowed = span / _QUICK_MIXING**2
+        while span > enough:
+            span, allowed = search.follow_policy(), allowed * _QUICK_MIXING
+            if not span <= allowed:
+                return
+        search.back_up()
+
+
+def _while_sweeping_helps(search: Search, overshoot: Floats) -> Iterator[None]:
+    order = np.arange(search.rows.states, dtype=np.uint32)
+    least, waited = np.inf, 0
+    while waited < _SWEEPS_TO_HALVE:
+        change = bellman.sweep(search.rows, search.values, order, overshoot)
+        least, waited = (change, 0) if change < least / 2 else (least, waited + 1)
+        search.report(change)
+        if not search.size or change <= max(search.goal, search.rounding):
+            search.back_up()
+            yield
