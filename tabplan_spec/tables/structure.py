@@ -16,9 +16,9 @@ _STEPS_SHOWN = 12
 _GROUPS_SHOWN = 5
 
 
-def reachable(table: Table) -> Mask:
-    """The states that some policy may visit from the start."""
-    return paths.reached(table, table.start > 0)
+def reachable(table: Table, pairs: Mask | None = None) -> Mask:
+    """The states that some policy, or one made of `pairs`, may visit from the start."""
+    return paths.reached(table, table.start > 0, pairs)
 
 
 def components(table: Table) -> Labels:
