@@ -33,6 +33,28 @@ def source_digest(subpackage: str) -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
+def cache_file(name: str, variant: str, codegen: Any) -> Path:
+    """The file for one variant of the code that the module or function `name` makes."""
+    toolchain = (sys.version, numba.__version__, numba.config.BOUNDSCHECK, codegen.magic_tuple())
+    key = hashlib.sha256(repr((source_digest(name.split(".")[1]), toolchain, variant)).encode()).hexdigest()[:32]
+    return cache_folder() / f"{name}-{key}.kernel"
+
+
+def read_cached(file: Path) -> Any:
+    try:
+        return pickle.loads(file.read_bytes())
+    except (OSError, EOFError, pickle.UnpicklingError):
+        return None
+
+
+def write_cached(file: Path, payload: Any) -> None:
+    draft = file.with_suffix(f".{uuid.uuid4().hex}")
+    with contextlib.suppress(OSError):
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        draft.write_bytes(serialize.dumps(payload))
+        draft.replace(file)
+
+
 class KernelCache:
     """Stands in for a dispatcher's `numba.core.caching.Cache`. Where nothing can be written, kernels run uncached."""
 
@@ -47,24 +69,9 @@ class KernelCache:
         return self._file(signature, context.codegen()).exists()
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            payload = pickle.loads(self._file(signature, context.codegen()).read_bytes())
-        except (OSError, EOFError, pickle.UnpicklingError):
-            return None
-        return compiler.CompileResult._rebuild(context, *payload)
+        payload = read_cached(cache_file(self._name, str(signature), context.codegen()))
+        return payload and compiler.CompileResult._rebuild(context, *payload)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        if compiled.library.has_dynamic_globals:
-            return
-        file = self._file(signature, compiled.codegen)
-        draft = file.with_suffix(f".{uuid.uuid4().hex}")
-        with contextlib.suppress(OSError):
-            file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            draft.write_bytes(serialize.dumps(compiled._reduce()))
-            draft.replace(file)
-
-    def _file(self, signature: Any, codegen: Any) -> Path:
-        sources = source_digest(self._name.split(".")[1])
-        toolchain = (sys.version, numba.__version__, numba.config.BOUNDSCHECK, codegen.magic_tuple())
-        key = hashlib.sha256(repr((sources, toolchain, str(signature))).encode()).hexdigest()[:32]
-        return self.cache_path / f"{self._name}-{key}.kernel"
+        if not compiled.library.has_dynamic_globals:
+            write_cached(cache_file(self._name, str(signature), compiled.codegen), compiled._reduce())

@@ -8,6 +8,7 @@ from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from tabplan_spec.expressions.datatypes import as_key, keyed
 from tabplan_spec.expressions.syntax import DISTRIBUTIONS, OPERATORS, TRUTHS, Syntax, called, loop_variable, parse
 from tabplan_spec.limits import Limits
 from tabplan_spec.problems import Place, SpecError, did_you_mean
@@ -50,9 +51,13 @@ def evaluate(text: str, parameters: Scope, place: Place = Place(), limits: Limit
     """The value of `text`: a number, a boolean, text, a list or a mapping. Only the parameters it uses are read."""
     if plain := _PLAIN_NUMBER.fullmatch(text):
         return float(text) if plain[2] else int(text)
-    evaluator = _Evaluator(parse(text, place, limits), limits)
-    value = evaluator.value(evaluator.syntax.tree, parameters)
-    return evaluator.written_out(value)
+    syntax = parse(text, place, limits)
+    return evaluate_part(syntax, syntax.tree, parameters, limits)
+
+
+def evaluate_part(syntax: Syntax, part: ast.expr, parameters: Scope, limits: Limits) -> Any:
+    evaluator = _Evaluator(syntax, limits)
+    return evaluator.written_out(evaluator.value(part, parameters))
 
 
 def _whole(number: Any) -> int:
@@ -99,6 +104,9 @@ class _Evaluator:
             raise self._error(node, "overflow", "overflows: its value is too large") from None
         except (TypeError, ValueError) as error:
             raise self._error(node, "no-value", f"has no value: {error}") from None
+        if isinstance(value, Mapping):
+            self.spend(len(value))
+            return keyed(value)
         return value
 
     def _error(self, node: ast.expr, code: str, predicate: str, hint: str | None = None) -> SpecError:
@@ -143,8 +151,8 @@ class _Evaluator:
 
     def _arithmetic(self, symbol: str, left: Any, right: Any) -> Any:
         if isinstance(left, int | float) and isinstance(right, int | float):
-            if symbol == "**":
-                math.pow(left, right) if left else None  # refuses a huge or a complex power before it is worked out
+            if symbol == "**" and left:
+                math.pow(left, right)  # refuses a huge or a complex power before it is worked out
         elif symbol == "+":
             self.spend(len(left) + len(right) if hasattr(left, "__len__") and hasattr(right, "__len__") else 0)
         elif symbol == "*":
@@ -192,7 +200,7 @@ class _Evaluator:
         return items[index]
 
     def _entry(self, node: ast.expr, mapping: Mapping[Any, Any], key: Any) -> Any:
-        for spelling in (key, str(key)):  # the keys of JSON are always text
+        for spelling in (key, as_key(key), str(key)):
             if spelling in mapping:
                 return mapping[spelling]
         raise self._error(node, "bad-key", f"has no entry `{key}`", did_you_mean(str(key), map(str, mapping)))
@@ -222,6 +230,6 @@ class _Evaluator:
             return len(arguments[0])
         items = self.written_out(arguments[0] if len(arguments) == 1 else arguments)
         self.spend(len(items))
-        default = {"default": self.value(word.value, scope) for word in node.keywords}
+        default = {"default": self.value(node.keywords[0].value, scope)} if node.keywords else {}
         reductions: dict[str, Callable[..., Any]] = {"min": min, "max": max, "sum": sum, "any": any, "all": all}
         return reductions[name](items, **default)

@@ -40,9 +40,21 @@ DISTRIBUTIONS = {
 }
 TRUTHS = {"true": True, "false": False}
 OPERATORS: dict[type[ast.AST], str] = {
-    ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%", ast.Pow: "**",
-    ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=",
-    ast.In: "in", ast.NotIn: "not in",
+    ast.Add: "+",
+    ast.Sub: "-",
+    ast.Mult: "*",
+    ast.Div: "/",
+    ast.FloorDiv: "//",
+    ast.Mod: "%",
+    ast.Pow: "**",
+    ast.Eq: "==",
+    ast.NotEq: "!=",
+    ast.Lt: "<",
+    ast.LtE: "<=",
+    ast.Gt: ">",
+    ast.GtE: ">=",
+    ast.In: "in",
+    ast.NotIn: "not in",
 }
 MOST_DEPTH = 100
 """Every later stage recurses over the tree."""
@@ -73,6 +85,7 @@ _OTHER_NAMES = {
 _QUOTED = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\"""")
 _OUR_KEYWORDS = {"and", "or", "not", "if", "else", "for", "in", "is", "True", "False"}
 _FOREIGN_KEYWORD = re.compile(rf"\b({'|'.join(word for word in keyword.kwlist if word not in _OUR_KEYWORDS)})\b")
+_GLUED = re.compile(r"\b\d[\d_]*\.?(?:[eE]\d+)?(?:if|else|and|or|i[ns]|not|for)")
 _SLIPS = [
     (re.compile(r"&&|\|\||!(?!=)"), "write `and`, `or` and `not`"),
     (re.compile(r"=<|=>|<>"), "the comparisons are `==`, `!=`, `<`, `<=`, `>` and `>=`"),
@@ -126,6 +139,8 @@ def parse(text: str, place: Place, limits: Limits) -> Syntax:
     if "\\" in text:
         at = text.index("\\")
         raise place.error("bad-expression", "a backslash is not part of the expression language", span=(at, at + 1))
+    if glued := _GLUED.search(unquoted):  # Python would take `1if`, and print a warning
+        raise place.error("bad-expression", f"cannot read `{glued[0]}`", "put a space in it", span=glued.span())
     try:
         syntax = Syntax(text, place, ast.parse(_one_line(text), mode="eval").body)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:

@@ -1,0 +1,71 @@
+"""The distributions, with the tests of their arguments."""
+
+from tabplan_spec.expressions.arithmetic import operate
+from tabplan_spec.expressions.building import ONE, ZERO, Builder
+from tabplan_spec.expressions.datatypes import FLOAT, INT, ListOf, MapOf, Scalar, described
+from tabplan_spec.expressions.lists import as_list, item_at, length, look_up
+from tabplan_spec.expressions.tree import Complaint, Node, literal
+
+ROUNDING = 1e-12
+"""How far rounding may carry a chance such as `1 - a - b` past 0 or 1."""
+_FAR = literal(2.0**52)
+"""Up to here a float holds every whole number near the mean."""
+
+
+def draw(at: Builder, name: str, *arguments: Node) -> Node:
+    first, last = arguments[0], arguments[-1]
+    match name:
+        case "bernoulli":
+            return _drawn(at, name, _chance(at, first))
+        case "binomial":
+            trials = at.between(at.whole(first), ZERO, _FAR, _bad("$a trials", "from 0 to $c"))
+            return _drawn(at, name, at.real(trials), _chance(at, last))
+        case "poisson":
+            return _drawn(at, name, at.between(at.real(first), ZERO, _FAR, _bad("the mean $a", "from 0 to $c")))
+        case "geometric":
+            chance = at.between(at.real(first), literal(5e-324), ONE, _bad("the chance $a", "above 0 and at most 1"))
+            return _drawn(at, name, chance)
+        case "normal":
+            mean = at.between(at.real(first), literal(-_FAR.value), _FAR, _bad("the mean $a", "from $b to $c"))
+            return _drawn(at, name, mean, at.between(at.real(last), ZERO, None, _bad("the sd $a", "0 or more")))
+        case "uniform":
+            return at.share([at.whole(first), at.whole(last)], lambda low, high: _uniform(at, low, high))
+        case "categorical":
+            return _categorical(at, first)
+    return at.share([as_list(at, first), *arguments[1:]], lambda *lists: _choice(at, *lists))
+
+
+def _bad(has: str, must_be: str) -> Complaint:
+    return Complaint("bad-distribution", f"$it has {has}, which must be {must_be}")
+
+
+def _chance(at: Builder, p: Node) -> Node:
+    return at.between(at.real(p), literal(-ROUNDING), literal(1 + ROUNDING), _bad("the chance $a", "from 0 to 1"))
+
+
+def _drawn(at: Builder, name: str, *arguments: Node) -> Node:
+    return at.node("draw", INT, *arguments, value=name, reads="draw")
+
+
+def _uniform(at: Builder, low: Node, high: Node) -> Node:
+    empty = Complaint("bad-distribution", "$it has nothing to draw from: it runs from $a to $b")
+    count = operate(at, "+", operate(at, "-", high, low), ONE)
+    return at.require(at.compare("<=", low, high), _drawn(at, "uniform", low, count), empty, low, high)
+
+
+def _categorical(at: Builder, chances: Node) -> Node:
+    if not (isinstance(chances.type, ListOf) and isinstance(chances.type.item, Scalar)):
+        message = f"is {described(chances.type)}, and a list of probabilities is needed"
+        raise chances.origin.about("wrong-type", message)
+    return _drawn(at, "categorical", at.convert(chances, ListOf(FLOAT)))
+
+
+def _choice(at: Builder, values: Node, chances: Node | None = None) -> Node:
+    count = length(at, values)
+    if chances is None:
+        return item_at(at, values, _uniform(at, ZERO, operate(at, "-", count, ONE)))
+    if isinstance(chances.type, MapOf):
+        return item_at(at, values, _categorical(at, at.each(values, lambda value: look_up(at, chances, value))))
+    uneven = Complaint("bad-distribution", "$it has $a values and $b probabilities")
+    chosen, given = item_at(at, values, _categorical(at, chances)), length(at, chances)
+    return at.require(at.compare("==", count, given), chosen, uneven, count, given)
