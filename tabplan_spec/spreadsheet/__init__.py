@@ -1,7 +1,8 @@
 """CSV as spreadsheets save it: the one reader and the one writer. Importing this imports Polars."""
 
 from tabplan_spec.spreadsheet.cells import write_sheet
+from tabplan_spec.spreadsheet.parquet import read_parquet
 from tabplan_spec.spreadsheet.reading import read_sheet
 from tabplan_spec.spreadsheet.sheet import Sheet
 
-__all__ = ["Sheet", "read_sheet", "write_sheet"]
+__all__ = ["Sheet", "read_parquet", "read_sheet", "write_sheet"]

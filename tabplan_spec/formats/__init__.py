@@ -1,0 +1,45 @@
+"""Other people's files and environments, to and from a table. A reader is imported when it is needed."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from pathlib import PurePath
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tabplan_spec.spec import Spec
+    from tabplan_spec.spec.mdps import FileMdp
+    from tabplan_spec.tables import Table
+
+_EXTENSIONS = {
+    ".mdp": "cassandra",
+    ".pomdp": "cassandra",
+    ".drn": "drn",
+    ".map": "movingai",
+    ".npz": "npz",
+    ".csv": "csv",
+}
+_ONLY_FOR = {"objective": "drn", "target": "drn", "reward_model": "drn", "goal": "movingai"}
+
+
+def read(spec: Spec) -> Table:
+    """The table of an MDP of kind `file`, `log` or `gymnasium`, or of a `table` whose rows are in a file."""
+    mdp = spec.mdp
+    reader = _format(spec, mdp) if mdp.kind == "file" else "csv" if mdp.kind == "table" else mdp.kind
+    table: Table = import_module(f"{__name__}.{reader}").read(spec, mdp)
+    return table
+
+
+def _format(spec: Spec, mdp: FileMdp) -> str:
+    place = spec.place / "mdp"
+    name = mdp.format or _EXTENSIONS.get(PurePath(mdp.path).suffix.lower())
+    if name is None:
+        hint = f"add `format:` with one of {', '.join(dict.fromkeys(_EXTENSIONS.values()))}"
+        raise (place / "path").error("unknown-format", "the file's extension does not name a format", hint)
+    for key, owner in _ONLY_FOR.items():
+        if getattr(mdp, key) is not None and name != owner:
+            message = f"`{key}` is for the format {owner}, and this file is {name}"
+            raise (place / key).error("unknown-key", message, "remove it", on_key=True)
+    if isinstance(mdp.start, list) and name != "movingai":
+        raise (place / "start").error("wrong-type", "only a map starts at `[x, y]`", "give the name of a state")
+    return name

@@ -1,0 +1,210 @@
+"""`kind: gymnasium`: a registered environment, as a table if it lists its transitions and else as something to step."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tabplan_spec.formats.settings import settings
+from tabplan_spec.problems import Place, did_you_mean
+from tabplan_spec.spec.mdps import GymnasiumMdp
+from tabplan_spec.spec.scalars import unspelt
+from tabplan_spec.tables import Floats, Names, Space, Table, Variable
+from tabplan_spec.tables.rows import Rows, from_rows
+
+if TYPE_CHECKING:
+    from gymnasium import Env
+
+    from tabplan_spec.spec import Spec
+
+_RESETS = 2000
+_HARMLESS_WRAPPERS = ("PassiveEnvChecker", "OrderEnforcing", "TimeLimit")
+
+
+class Numbering:
+    """The elements of a discrete Gymnasium space, in order. A `Discrete` that starts at 0 keeps its own numbers."""
+
+    def __init__(self, space: Any, noun: str, spec: Spec) -> None:
+        self.space = space
+        self.parts = list(_parts(space, noun, spec.place / "mdp" / "id"))
+        sizes = [size for _, _, size in self.parts]
+        spec.limits.check("states", min(math.prod(sizes), 10**300), spec.place / "mdp" / "id")
+        codes = np.indices(sizes).reshape(len(sizes), -1).T + [first for _, first, _ in self.parts]
+        self.names = Names(
+            Space(tuple(Variable(name) for name, _, _ in self.parts), positional=True),
+            np.ascontiguousarray(codes, np.int64),
+        )
+
+    def index(self, element: Any) -> int:
+        index = 0
+        for value, (name, first, size) in zip(_values(self.space, element), self.parts, strict=True):
+            if not first <= value < first + size:
+                raise ValueError(f"the environment gave {name} = {value}, which is outside its own space")
+            index = index * size + value - first
+        return index
+
+    def element(self, index: int) -> Any:
+        return _element(self.space, iter(self.names.codes[index].tolist()))
+
+
+class SteppedEnvironment:
+    """An environment that can only be stepped, with its observations and actions known by their indices."""
+
+    def __init__(self, env: Env[Any, Any], spec: Spec) -> None:
+        self.env = env
+        self.observations = Numbering(env.observation_space, "state", spec)
+        self.choices = Numbering(env.action_space, "action", spec)
+        self.states, self.actions = self.observations.names, self.choices.names
+
+    def reset(self, seed: int | None = None) -> int:
+        """The first state. Give a seed once, at the start of a run."""
+        return self.observations.index(self.env.reset(seed=seed)[0])
+
+    def step(self, action: int) -> tuple[int, float, bool, bool]:
+        """The next state, the reward, and whether the episode was terminated or truncated."""
+        observation, reward, terminated, truncated, _ = self.env.step(self.choices.element(action))
+        # What is observed on terminating is never used, and some environments give something outside their space.
+        is_known = not terminated or self.env.observation_space.contains(observation)
+        state = self.observations.index(observation) if is_known else 0
+        return state, float(reward), bool(terminated), bool(truncated)
+
+
+def stepped(spec: Spec) -> SteppedEnvironment | None:
+    """A new instance of the spec's environment; None if it lists its transitions, and so is a table."""
+    assert isinstance(spec.mdp, GymnasiumMdp)
+    env = _make(spec, spec.mdp)
+    return None if _transitions(env) is not None else SteppedEnvironment(env, spec)
+
+
+def read(spec: Spec, mdp: GymnasiumMdp) -> Table:
+    """Termination belongs to a transition, not to a state, so a terminated one leads to a sink."""
+    place = spec.place / "mdp" / "id"
+    world = SteppedEnvironment(_make(spec, mdp), spec)
+    if (transitions := _transitions(world.env)) is None:
+        hint = "it can only be stepped: let an agent learn it with `tabplan run`"
+        raise place.error("no-table", f"`{mdp.id}` does not list its transitions", hint)
+    sink, index = len(world.states), world.observations.index
+    try:
+        listed = [
+            (state, action, sink if ended else index(after), chance, reward)
+            for state in range(sink)
+            for action in range(len(world.actions))
+            for chance, after, reward, ended in transitions[world.observations.element(state)][
+                world.choices.element(action)
+            ]
+        ]
+        columns = np.array(listed, float).reshape(-1, 5).T
+    except (LookupError, TypeError, ValueError) as error:
+        message = f"the environment's `P[s][a]` is no list of (probability, next state, reward, terminated): {error!r}"
+        raise place.error("bad-environment", message) from None
+    state, action, after = columns[:3].astype(np.uint32)
+    has_sink, codes = bool((after == sink).any()), world.states.codes
+    states = Names(world.states.space, np.concatenate([codes, codes[-1:] + 1]) if has_sink else codes)
+    start, notes = _start(world)
+    if (limit := world.env.spec and world.env.spec.max_episode_steps) and mdp.horizon is None:
+        notes += [
+            f"Gymnasium cuts an episode after {limit} steps; this MDP does not. For that, set `horizon: {limit}`."
+        ]
+    rows = Rows(state, action, after, columns[3], columns[4], place)
+    start = np.append(start, [0.0] * has_sink)
+    return from_rows(rows, states, world.actions, start, has_sink=has_sink, notes=tuple(notes), **settings(spec))
+
+
+def _make(spec: Spec, mdp: GymnasiumMdp) -> Env[Any, Any]:
+    """Given a name, `gymnasium.make` imports whatever stands before a colon. It is given the registry's own entry."""
+    place = spec.place / "mdp"
+    try:
+        import gymnasium
+    except ImportError:
+        hint = "install it with: pip install 'tabplan-spec[gymnasium]'"
+        raise (place / "kind").error("missing-extra", "Gymnasium is not installed", hint) from None
+    if (entry := gymnasium.registry.get(mdp.id)) is None:
+        hint = "a spec imports nothing: register an environment of your own in Python, before loading the spec"
+        message = f"no Gymnasium environment is registered as `{mdp.id}`"
+        hint = hint if ":" in mdp.id else did_you_mean(mdp.id, gymnasium.registry, hint) or hint
+        raise (place / "id").error("unknown-environment", message, hint)
+    options = _plain(mdp.options, spec, place / "options")
+    if "render_mode" in entry.kwargs:
+        options["render_mode"] = None
+    try:
+        return gymnasium.make(entry, **{"disable_env_checker": True, **options})
+    except Exception as error:  # an environment's constructor may raise anything for options that it does not like
+        message = f"Gymnasium cannot make `{mdp.id}`: {type(error).__name__}: {str(error)[:300]}"
+        raise (place / ("options" if options else "id")).error("bad-environment", message) from None
+
+
+def _plain(value: Any, spec: Spec, place: Place) -> Any:
+    """Options, with nothing in them that would open a window, name a module, or reach a file outside the root."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            if "render" in key.lower() and item is not None:
+                raise (place / key).error("not-allowed", "a spec cannot turn rendering on", "remove it", on_key=True)
+        return {key: _plain(item, spec, place / key) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_plain(item, spec, place / index) for index, item in enumerate(value)]
+    if isinstance(value, str) and ":" in value:
+        message = "an option cannot hold `:`, which Gymnasium takes as a module to import"
+        raise place.error("not-allowed", message, "register the environment with this option, in Python")
+    if isinstance(value, str) and ("/" in value or "\\" in value):
+        return str(spec.file(value, place))
+    return unspelt(value)
+
+
+def _transitions(env: Any) -> Any:
+    """`P`, unless the environment is known to do what `P` does not say."""
+    while env is not env.unwrapped:
+        if type(env).__name__ not in _HARMLESS_WRAPPERS:
+            return None
+        env = env.env
+    listed = getattr(env, "P", None)
+    return listed if isinstance(listed, Mapping | list) and not getattr(env, "fickle_passenger", False) else None
+
+
+def _start(world: SteppedEnvironment) -> tuple[Floats, list[str]]:
+    given = np.asarray(getattr(world.env.unwrapped, "initial_state_distrib", []), float)
+    if given.shape == (len(world.states),) and (given >= 0).all() and 0 < given.sum() < np.inf:
+        return given / given.sum(), []
+    seen = np.bincount([world.reset(seed) for seed in range(_RESETS)], minlength=len(world.states))
+    return seen / _RESETS, [f"The environment has no `initial_state_distrib`: the start is that of {_RESETS} resets."]
+
+
+def _parts(space: Any, name: str, place: Place) -> Iterator[tuple[str, int, int]]:
+    """The name, the first value and the size of each integer in an element of the space."""
+    from gymnasium import spaces
+
+    if isinstance(space, spaces.Discrete):
+        yield name, int(space.start), int(space.n)
+    elif isinstance(space, spaces.MultiDiscrete):
+        for index, (first, size) in enumerate(zip(space.start.flat, space.nvec.flat, strict=True)):
+            yield f"{name}_{index}", int(first), int(size)
+    elif isinstance(space, spaces.MultiBinary):
+        yield from ((f"{name}_{index}", 0, 2) for index in range(math.prod(space.shape)))
+    elif isinstance(space, spaces.Tuple | spaces.Dict) and len(space):
+        for key, part in _children(space):
+            yield from _parts(part, f"{name}_{key}", place)
+    else:
+        message = f"the environment's {name.split('_')[0]}s are not discrete: their space has a {type(space).__name__}"
+        raise place.error("not-discrete", message, "register it with a wrapper that puts the values into bins")
+
+
+def _children(space: Any) -> Any:
+    parts = getattr(space, "spaces", ())
+    return parts.items() if isinstance(parts, Mapping) else enumerate(parts)
+
+
+def _values(space: Any, element: Any) -> list[int]:
+    if space.shape is None:
+        return [value for key, part in _children(space) for value in _values(part, element[key])]
+    return [int(value) for value in np.ravel(element)] if space.shape else [int(element)]
+
+
+def _element(space: Any, values: Iterator[int]) -> Any:
+    if space.shape is None:
+        parts = {key: _element(part, values) for key, part in _children(space)}
+        return parts if isinstance(space.spaces, Mapping) else tuple(parts.values())
+    if not space.shape:
+        return next(values)
+    return np.fromiter(values, space.dtype, math.prod(space.shape)).reshape(space.shape)

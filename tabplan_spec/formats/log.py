@@ -1,0 +1,193 @@
+"""`kind: log`: the MDP that logged transitions suggest, with observed frequencies and mean rewards."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tabplan_spec.formats.columns import numbered
+from tabplan_spec.formats.reshaping import Mask, without
+from tabplan_spec.formats.settings import named, settings
+from tabplan_spec.spreadsheet import Sheet, read_parquet, read_sheet
+from tabplan_spec.tables import Names, Space, Table, Variable
+from tabplan_spec.tables.rows import Rows, from_rows, start_chances
+from tabplan_spec.tables.table import run_starts
+
+if TYPE_CHECKING:
+    from tabplan_spec.spec import Spec
+    from tabplan_spec.spec.mdps import LogMdp
+
+_MAY_MEAN_TERMINATED = ("done", "terminal", "is_terminal", "ended")
+_INTEGER = r"^(0|-?[1-9][0-9]{0,16})(\.0)?$"
+
+
+@dataclass(frozen=True)
+class _Log:
+    rows: Rows
+    """A row for each logged transition. One that ended its episode leads to the sink."""
+    states: Names
+    """The last is the sink."""
+    actions: Names
+    pair: NDArray[np.intp]
+    """For each row. Pairs are in the order of their states, then of their actions."""
+
+
+def read(spec: Spec, mdp: LogMdp) -> Table:
+    place = spec.place / "mdp"
+    log = _log(spec, mdp)
+    rows, is_end = log.rows, named(log.states, mdp.terminal, place / "terminal")
+    is_end[-1] = True
+    counts = np.bincount(log.pair)
+    is_rare, after_end = counts[log.pair] < mdp.min_count, is_end[rows.state]
+    kept = ~is_rare & ~after_end
+    notes = []
+    if is_rare.any():
+        notes.append(f"Pairs seen fewer than {mdp.min_count:,} times are left out: {(counts < mdp.min_count).sum():,}.")
+    if after_end.any():
+        notes.append(f"Transitions out of terminal states are left out: {after_end.sum():,}.")
+    dead = _among(rows.next_state[kept], log) & ~_among(rows.state[kept], log) & ~is_end
+    if dead.any():
+        kept, note = _settle_dead_ends(log, kept, dead, mdp)
+        notes.append(note)
+    if not kept.any():
+        hint = "lower `min_count`, list the states that end an episode under `terminal`, or log more"
+        raise place.error("empty-log", "no logged transition is left to estimate from", hint)
+
+    acts = _among(rows.state[kept], log)
+    is_state = acts | _among(rows.next_state[kept], log)
+    start = acts / acts.sum() if mdp.start is None else start_chances(mdp.start, log.states, place / "start")
+    if (unseen := (start > 0) & ~acts).any():
+        message = f"the log has no usable action in `{log.states[unseen.argmax()]}`"
+        raise (place / "start").error("dead-end", message, "start in another state, or lower `min_count`")
+    counts = counts[np.unique(log.pair[kept])]
+    table = from_rows(
+        _estimates(log, kept),
+        log.states,
+        log.actions,
+        start,
+        costs=mdp.columns.cost is not None,
+        counts=counts.astype(np.uint32),
+        has_sink=bool(is_state[-1]),
+        notes=(_evidence(counts), *notes),
+        **settings(spec),
+    )
+    return without(table, ~is_state)
+
+
+def _log(spec: Spec, mdp: LogMdp) -> _Log:
+    path, columns = spec.file(mdp.path, spec.place / "mdp" / "path"), mdp.columns
+    wanted = [columns.state, columns.action, columns.cost or columns.reward, columns.next_state]
+    if path.suffix.lower() in (".parquet", ".pq"):
+        sheet = read_parquet(path, [*wanted, columns.terminated or "terminated"], spec.limits)
+    else:
+        sheet = read_sheet(path, wanted)
+        spec.limits.check("outcomes", len(sheet), sheet.place)
+    for key in ("state", "action", "cost" if columns.cost else "reward", "next_state"):
+        if not sheet.has(column := getattr(columns, key)):
+            hint = f"name the right one under `columns`, as `{key}: NAME`; there are {', '.join(sheet.headers[:20])}"
+            raise sheet.place.error("missing-column", f"there is no column `{column}`", hint)
+    if not len(sheet):
+        raise sheet.place.error("empty-file", "the log has no transitions")
+    ends = _terminated(sheet, mdp)
+    after = sheet.names(columns.next_state, required=False)
+    if (unknown := after.is_null().to_numpy() & ~ends).any():
+        hint = "fill it in, delete the row, or mark it in a `terminated` column"
+        cell = sheet.place / int(unknown.argmax()) / columns.next_state
+        raise cell.error("empty-cell", "the next state is missing, and the episode did not end", hint)
+    index, states = _coded(pl.concat([sheet.names(columns.state), after.drop_nulls()]), "state", sink=True)
+    spec.limits.check("states", len(states), sheet.place)
+    state, next_state = index[: len(sheet)], np.zeros(len(sheet), np.uint32)
+    next_state[after.is_not_null().to_numpy()] = index[len(sheet) :]
+    next_state[ends] = len(states) - 1
+    action, actions = _coded(sheet.names(columns.action), "action", sink=False)
+    reward = 0.0 - sheet.numbers(columns.cost) if columns.cost else sheet.numbers(columns.reward)
+    pair = np.unique(state.astype(np.int64) * len(actions) + action, return_inverse=True)[1]
+    return _Log(Rows(state, action, next_state, np.ones(len(sheet)), reward, sheet.place), states, actions, pair)
+
+
+def _terminated(sheet: Sheet, mdp: LogMdp) -> Mask:
+    column = mdp.columns.terminated
+    if "terminated" not in mdp.columns.model_fields_set:
+        column = "terminated" if sheet.has("terminated") else None
+        if column is None and (other := next(filter(sheet.has, _MAY_MEAN_TERMINATED), None)):
+            message = f"does the column `{sheet.header(other)}` mark the end of an episode, with nothing more to earn?"
+            hint = f"write `terminated: {other}` under `columns`, or `terminated: null` if it may mark a time limit"
+            raise sheet.place.error("ambiguous-column", message, hint)
+    return np.zeros(len(sheet), bool) if column is None else sheet.flags(column)
+
+
+def _coded(cells: pl.Series, variable: str, *, sink: bool) -> tuple[NDArray[np.uint32], Names]:
+    """Integers are put in order, and are numbers to a rule. pandas writes 3 as 3.0 in a column that has gaps."""
+    index, labels = numbered(cells)
+    if labels.str.contains(_INTEGER).all() and not labels.str.ends_with(".0").all():
+        values, rank = np.unique(labels.str.strip_suffix(".0").cast(pl.Int64).to_numpy(), return_inverse=True)
+        codes = np.append(values, values[-1] + 1) if sink else values
+        return rank.astype(np.uint32)[index], Names(Space((Variable(variable),)), codes[:, None])
+    end = "(end)"
+    while end in labels:
+        end = f"({end})"
+    return index, Names.listed(variable, [*labels.to_list(), *[end] * sink])
+
+
+def _among(states: NDArray[np.integer], log: _Log) -> Mask:
+    mask = np.zeros(len(log.states), bool)
+    mask[states] = True
+    return mask
+
+
+def _settle_dead_ends(log: _Log, kept: Mask, dead: Mask, mdp: LogMdp) -> tuple[Mask, str]:
+    """The rows to keep, and what to tell the reader, when states are reached but never left."""
+    some = ", ".join(f"`{log.states[state]}`" for state in np.flatnonzero(dead)[:5])
+    some += f" and {dead.sum() - 5:,} more" if dead.sum() > 5 else ""
+    if mdp.dead_ends == "terminal":
+        return kept, f"States that are reached but never left are taken as terminal: {some}."
+    if mdp.dead_ends == "avoid":
+        safe = _avoiding(log, kept, dead)
+        dropped = len(np.unique(log.pair[kept & ~safe]))
+        return safe, f"Pairs that can lead to a state that is never left ({some}) are left out: {dropped:,}."
+    often = f" by an action seen {mdp.min_count} times" if mdp.min_count > 1 else ""
+    raise (log.rows.place / int(np.argmax(kept & dead[log.rows.next_state])) / mdp.columns.next_state).error(
+        "dead-end",
+        f"the log does not say what follows {some}: reached, but never left{often}",
+        "list the states that end an episode under `terminal`; for the rest, write `dead_ends: terminal` to give them "
+        "the value 0, or `dead_ends: avoid` to drop the actions that can lead to them",
+    )
+
+
+def _avoiding(log: _Log, kept: Mask, dead: Mask) -> Mask:
+    """A state that loses its last action is a dead end in turn. One long episode can unravel so, hence a work list."""
+    pair, state, after = log.pair[kept], log.rows.state[kept], log.rows.next_state[kept]
+    order, first = np.argsort(after), run_starts(np.bincount(after, minlength=len(dead))).tolist()
+    leading = list(zip(pair[order].tolist(), state[order].tolist(), strict=True))
+    actions_left = np.bincount(state[np.unique(pair, return_index=True)[1]], minlength=len(dead)).tolist()
+    is_safe, work = [True] * (int(log.pair.max()) + 1), np.flatnonzero(dead).tolist()
+    for lost in work:
+        for each, owner in leading[first[lost] : first[lost + 1]]:
+            if is_safe[each]:
+                is_safe[each] = False
+                actions_left[owner] -= 1
+                if not actions_left[owner]:
+                    work.append(owner)
+    return np.asarray(kept & np.array(is_safe)[log.pair])
+
+
+def _estimates(log: _Log, kept: Mask) -> Rows:
+    rows, pair = log.rows.select(kept), log.pair[kept]
+    keys, outcome, seen = np.unique(pair * len(log.states) + rows.next_state, return_inverse=True, return_counts=True)
+    example = np.empty(len(keys), np.intp)
+    example[outcome] = np.arange(len(outcome))
+    base = rows.reward[example]  # a reward that never varies is then its own mean, with no rounding
+    mean = base + np.bincount(outcome, rows.reward - base[outcome]) / seen
+    return replace(rows.select(example), probability=seen / np.bincount(pair)[pair[example]], reward=mean)
+
+
+def _evidence(counts: NDArray[np.intp]) -> str:
+    return (
+        f"Estimated from {counts.sum():,} logged transitions. Each of the {len(counts):,} pairs of state and action "
+        f"was seen from {counts.min():,} to {counts.max():,} times (median {np.median(counts):,.0f}). "
+        "Error bounds do not cover the error of this estimate."
+    )

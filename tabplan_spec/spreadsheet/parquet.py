@@ -1,0 +1,27 @@
+"""A Parquet file as a sheet."""
+
+from pathlib import Path
+
+import polars as pl
+
+from tabplan_spec.limits import Limits
+from tabplan_spec.problems import Place
+from tabplan_spec.spreadsheet.sheet import Sheet, folded
+from tabplan_spec.textfile import TextFile
+
+
+def read_parquet(path: Path, wanted: list[str], limits: Limits) -> Sheet:
+    """The `wanted` columns keep their types; the others are not read, and only their names are kept."""
+    file, names = TextFile(path), set(map(folded, wanted))
+    try:
+        with path.open("rb") as data:
+            rows = pl.scan_parquet(data)
+            limits.check("outcomes", rows.select(pl.len()).collect().item(), Place(file))
+            headers = rows.collect_schema().names()
+            frame = rows.with_columns(pl.lit(None).alias(h) for h in headers if folded(h) not in names).collect()
+    except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise Place(file).error("unreadable-file", f"the file cannot be read as Parquet: {error}") from None
+    for header, kind in frame.schema.items():
+        if kind.is_nested() or kind in (pl.Binary, pl.Duration, pl.Object):
+            raise Place(file).error("wrong-type", f"the column `{header}` holds {kind}", "save it as text or numbers")
+    return Sheet(frame, file)
