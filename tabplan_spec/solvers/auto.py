@@ -108,11 +108,15 @@ def _while_mixing_quickly(search: Search) -> Iterator[None]:
 
 
 def _while_sweeping_helps(search: Search, overshoot: Floats) -> Iterator[None]:
+    """Sweeps may cost about what a few sparse factorisations would, and more for as long as they converge well."""
     order = np.arange(search.rows.states, dtype=np.uint32)
-    least, waited = np.inf, 0
-    while waited < _SWEEPS_TO_HALVE:
+    least, credit = np.inf, 30 + int(np.sqrt(search.rows.states) / 2)
+    while credit:
         change = bellman.sweep(search.rows, search.values, order, overshoot)
-        least, waited = (change, 0) if change < least / 2 else (least, waited + 1)
+        if not change < 1e3 * least:
+            search.values[:] = 0.0
+            return
+        least, credit = (change, credit + _SWEEPS_TO_HALVE) if change < least / 2 else (least, credit - 1)
         search.report(change)
         if not search.size or change <= max(search.goal, search.rounding):
             search.back_up()

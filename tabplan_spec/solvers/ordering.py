@@ -12,7 +12,7 @@ from tabplan_spec.tables.paths import Mask
 from tabplan_spec.tables.table import run_starts
 
 _STATES_IN_A_SLICE = 200_000
-_MOST_OVERSHOOT = 0.5
+_MOST_OVERSHOOT = 0.2
 
 
 def idle_states(rows: Rows) -> Mask:
@@ -73,7 +73,10 @@ class Guess(NamedTuple):
 
 
 def first_guess(rows: Rows) -> Guess:
-    """For states in order of nearness: the values if a move to a later state were a move that stays put."""
+    """For states in order of nearness: the values if each move to a later state undid a move to an earlier one.
+
+    That errs on the low side, as it should: sweeps raise low values quickly, but lower high ones a step at a time.
+    """
     guess = Guess(np.zeros(rows.states), np.full(rows.states, -1), np.empty(len(rows.reward)))
     _guess(rows, guess)
     return guess
@@ -226,7 +229,9 @@ def _guess(rows: Rows, guess: Guess) -> None:
             # Later states will change much as this one does, so a sweep may count on that: up to a point.
             damping = leaving + rows.discount * later - min(rows.discount * later, _MOST_OVERSHOOT * leaving)
             guess.overshoot[pair] = 1 / damping - 1 if earlier > 0 else 0.0
-            value = (rows.reward[pair] + rows.discount * total) / leaving if leaving > 0 else -np.inf
+            drift = rows.discount * max(earlier - later, earlier / 4)
+            ahead = drift * total / earlier if earlier > 0 else 0.0
+            value = (rows.reward[pair] + ahead) / (1 - rows.discount + drift) if leaving > 0 else -np.inf
             if value > best or (value == best and earlier > surest):
                 best, surest, guess.policy[state] = value, earlier, pair
         guess.values[state] = best if abs(best) < np.inf else 0.0
