@@ -33,7 +33,7 @@ def to_networkx(table: Table) -> nx.MultiDiGraph[str]:
         nx.set_node_attributes(graph, finals, f"final_{paid}")
     pair = owners(table.first_outcome)
     rewards = table.shown(table.reward[pair] if table.outcome_reward is None else table.outcome_reward)
-    columns = [table.state_of_pair[pair], table.action[pair], table.next_state, table.probability, rewards]
+    columns = table.state_of_pair[pair], table.action[pair], table.next_state, table.probability, rewards
     for state, action, after, chance, reward in zip(*(column.tolist() for column in columns), strict=True):
         graph.add_edge(names[state], names[after], action=actions[action], probability=chance, **{paid: reward})
     return graph
@@ -59,7 +59,7 @@ def from_networkx(
     if len(set(names)) < len(names):
         twice = next(name for name, count in Counter(names).items() if count > 1)
         raise _error("duplicate-state", f"two nodes are both written `{twice}`", "rename one")
-    ends = {node for node, is_terminal in graph.nodes(data="terminal") if is_terminal} | set(terminal)
+    ends = {node for node, about in graph.nodes.items() if about.get("terminal")} | set(terminal)
     for node in ends - set(index):
         raise _error("unknown-state", f"there is no node `{node}`", did_you_mean(written(node), names))
     ends |= {node for node in graph if not graph[node]}
@@ -153,7 +153,7 @@ def _settings(graph: nx.Graph[Any], **given: Any) -> dict[str, Any]:
 def _starts(graph: nx.Graph[Any], start: Hashable | Mapping[Any, float] | None, ends: set[Any]) -> dict[str, float]:
     """By default, the nodes' own `start`: chances, or True for each of several. Without that, any node that acts."""
     if start is None:
-        start = {node: chance for node, chance in graph.nodes(data="start") if chance}
+        start = {node: about["start"] for node, about in graph.nodes.items() if about.get("start")}
         if all(chance is True for chance in start.values()):
             nodes = list(start) or [node for node in graph if node not in ends]
             start = dict.fromkeys(nodes, 1 / len(nodes))

@@ -1,0 +1,110 @@
+"""Each way of writing a policy, and which states it may leave out."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tabplan_spec.policies.entries import from_file, from_indices, from_mapping
+from tabplan_spec.policies.fitting import fitted
+from tabplan_spec.problems import Place, SpecError, did_you_mean
+from tabplan_spec.tables import Floats, Table
+from tabplan_spec.tables.paths import marked, reached
+
+if TYPE_CHECKING:
+    from tabplan_spec.spec import Spec
+
+Matters = Literal["reached", "after-any-first", "all"]
+"""The states that need an entry: those that the policy reaches from the start; those that any action can lead to, as
+for the base of a rollout; or all."""
+
+
+def tabulate(policy: Any, table: Table, spec: Spec | None, place: Place, matters: Matters = "reached") -> Floats:
+    """The chance of each pair. In a state that was left out and does not matter, every action is as likely.
+
+    `policy` is as in a spec, the Path of a CSV file, or an array of action indices.
+    Under a horizon, `table` has the period as a variable.
+    """
+    chance = stated(policy, table, spec, place, matters)
+    return np.where(left_out(chance, table)[table.state_of_pair], 1 / _choices(table), chance)
+
+
+def stated(policy: Any, table: Table, spec: Spec | None, place: Place, matters: Matters = "reached") -> Floats:
+    """As `tabulate`, but with no chance at all in the states that were left out."""
+    chance = _as_written(policy, table, spec, place)
+    chance[_choices(table) == 1] = 1.0
+    missing = left_out(chance, table)
+    if missing.any() and (missing := missing & _mattering(table, chance, matters)).any():
+        raise _incomplete(table, missing, place, matters)
+    return chance
+
+
+def left_out(chance: Floats, table: Table) -> NDArray[np.bool_]:
+    """The states that have actions, none of which has any chance."""
+    return np.asarray(~table.terminal & (np.bincount(table.state_of_pair, chance, table.state_count) == 0))
+
+
+def _as_written(policy: Any, table: Table, spec: Spec | None, place: Place) -> Floats:
+    if isinstance(policy, str):
+        if policy == "random":
+            return 1 / _choices(table)
+        if policy == "optimal":
+            return _surely(_optimal_pairs(table, spec), table)
+        hint = did_you_mean(policy, ["random", "optimal"], "use random, optimal, a mapping, {file: ...} or {rule: ...}")
+        raise place.error("not-a-fixed-policy", f"`{policy}` is not a fixed policy", hint)
+    if isinstance(policy, Mapping):
+        entries = from_mapping(policy, table, place)
+    elif isinstance(policy, np.ndarray):
+        entries = from_indices(policy, table, place)
+    elif isinstance(policy, Path):
+        entries = from_file(policy, table)
+    elif spec is None:
+        raise place.error("needs-a-spec", "a policy of this form belongs to a spec", "pass the spec, or a mapping")
+    elif hasattr(policy, "file"):
+        entries = from_file(spec.file(policy.file, place / "file"), table)
+    else:
+        from tabplan_spec.rules import rule_actions
+
+        return _surely(rule_actions(policy.rule, table, spec, place / "rule"), table)
+    return fitted(entries, table, lists_every_state=spec is None or spec.mdp.kind != "rules")
+
+
+def _optimal_pairs(table: Table, spec: Spec | None) -> NDArray[np.int64]:
+    from tabplan_spec.solvers import optimum
+
+    return optimum(table, **({} if spec is None else {**dict(spec.solve), "limits": spec.limits})).pair
+
+
+def _surely(pair_of_state: NDArray[np.integer], table: Table) -> Floats:
+    chance = np.zeros(table.pair_count)
+    chance[pair_of_state[~table.terminal & (pair_of_state >= 0)]] = 1.0
+    return chance
+
+
+def _choices(table: Table) -> Floats:
+    """[pairs]: how many actions the pair's state has."""
+    return np.diff(table.first_pair)[table.state_of_pair].astype(np.float64)
+
+
+def _mattering(table: Table, chance: Floats, matters: Matters) -> NDArray[np.bool_]:
+    if matters == "all":
+        return np.ones(table.state_count, bool)
+    if matters == "reached":
+        return reached(table, table.start > 0, chance > 0)
+    is_open = np.repeat(reached(table, table.start > 0)[table.state_of_pair], np.diff(table.first_outcome))
+    return marked(table.next_state[is_open], table.state_count)
+
+
+def _incomplete(table: Table, missing: NDArray[np.bool_], place: Place, matters: Matters) -> SpecError:
+    states = np.flatnonzero(missing)
+    names = ", ".join(f"`{table.states[state]}`" for state in states[:5])
+    names += f" and {len(states) - 5:,} more" if len(states) > 5 else ""
+    why = {"reached": ", which it can reach", "after-any-first": ", where an action can lead", "all": ""}[matters]
+    first = int(states[0])
+    actions = ", ".join(f"`{table.action_name(pair)}`" for pair in table.pairs(first)[:8])
+    hint = f"add an entry for each; the actions in `{table.states[first]}` include {actions}"
+    return place.error("incomplete-policy", f"the policy does not say what to do in {names}{why}", hint)
