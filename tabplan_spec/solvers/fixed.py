@@ -178,7 +178,7 @@ def _visits(chain: Rows, start: Floats) -> Floats:
     """Arriving at a terminal state counts as one visit."""
     equations = Chain.with_room_for(chain)
     adopt(equations, chain, np.where(chain.terminal, -1, chain.first_pair[:-1].astype(np.int64)), 0, chain.states)
-    return np.maximum(Linear(transposed(equations)).solve(start, 1e-13), 0.0)
+    return np.maximum(Linear().solve(transposed(equations), start, 1e-13), 0.0)
 
 
 def _long_run_shares(chain: Rows, label: Labels, shares: Floats) -> Floats:

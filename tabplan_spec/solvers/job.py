@@ -1,13 +1,14 @@
 """What a caller asked of a solver, and what a solver hands back."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from tabplan_spec.compiled.threads import Threads
 from tabplan_spec.problems import Place, SpecError
+from tabplan_spec.solvers.linear import Linear
 from tabplan_spec.solvers.rows import Integers
 from tabplan_spec.tables import Floats
 
@@ -26,6 +27,7 @@ class Job:
     progress: Progress | None = None
     doubt: float = 0.0
     """How far rounding may already have moved each reward."""
+    linear: Linear = field(default_factory=Linear)
 
 
 class Solved(NamedTuple):

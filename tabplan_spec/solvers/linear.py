@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -16,36 +17,61 @@ from tabplan_spec.tables.table import run_starts
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-_FIRST_STEPS = 25
+# Work is counted in visits to an outcome, which take about a nanosecond.
+_FIRST_STEPS = 10
 _MOST_STEPS = 2000
-_LU_SPEEDUP = 2
-"""How many of LU's operations take as long as one outcome in a Krylov step."""
-_MOST_LU_WORK = 3e10
+_MOST_LU_WORK = 1e11
 
 
 class Linear:
-    """Remembers which way worked, since a policy's successor makes much the same equations."""
+    """Lasts for a job, and remembers what worked, since one policy makes much the same equations as the last."""
 
-    def __init__(self, chain: Chain) -> None:
-        self._chain = chain
-        self.factors = False
+    def __init__(self) -> None:
+        self.work = 0.0
+        """What the last solve took."""
+        self._factored: _Factored | None = None
 
-    def solve(self, right: Floats, accuracy: float) -> Floats:
+    def solve(self, chain: Chain, right: Floats, accuracy: float) -> Floats:
         """`accuracy` is the share of the residual that may be left."""
-        scale = np.abs(right).max()
+        scale, known = np.abs(right).max(), self._factored
         if not 0 < scale < np.inf:
             return np.zeros_like(right)
-        if not self.factors:
-            x = np.zeros_like(right)
-            steps = _bicgstab(self._chain, right / scale, x, accuracy)
-            if _ends_within(steps, _FIRST_STEPS):
-                return np.asarray(x * scale)
-            work = _lu_work(moves(self._chain))
-            worth = min(work / _LU_SPEEDUP / (4 * self._chain.first[-1] + 20 * len(x)), _MOST_STEPS)
-            if _ends_within(steps, int(worth)) or work > _MOST_LU_WORK:
-                return np.where(np.isfinite(x), x * scale, 0.0)
-            self.factors = True
-        return _by_lu(self._chain, right)
+        if known and known.fits(chain):
+            return known.solve(right)
+
+        x, step_work = np.zeros_like(right), 4.0 * chain.first[-1] + 20 * len(right)
+        steps = _bicgstab(chain, right / scale, x, accuracy)
+        allowed = 0 if known and len(known.pivot) == len(x) else _FIRST_STEPS
+        taken = _count(steps, allowed)
+        if taken == allowed:
+            lu_work = _lu_work(moves(chain))
+            if not (known and lu_work < 4 * known.work):
+                allowed += int(min(lu_work / step_work / 2, _MOST_STEPS))
+                taken += _count(steps, allowed - taken)
+            if taken == allowed and lu_work <= _MOST_LU_WORK:
+                self._factored, self.work = _Factored(chain, lu_work), lu_work
+                return self._factored.solve(right)
+        self.work = taken * step_work
+        return np.where(np.isfinite(x), x * scale, 0.0)
+
+
+class _Factored:
+    def __init__(self, chain: Chain, work: float) -> None:
+        from scipy.sparse import diags_array
+        from scipy.sparse.linalg import splu
+
+        self.pivot, self.work, self._moves = chain.pivot.copy(), work, moves(chain)
+        # The least of leaks keeps the matrix from being singular to rounding; the caller refines the answer anyway.
+        matrix = (diags_array(chain.pivot * (1 + 2.0**-50)) - self._moves).tocsc()
+        self.solve: Callable[[Floats], Floats] = np.zeros_like
+        with suppress(RuntimeError):  # singular all the same: no step is taken, and no bound will be proved
+            self.solve = splu(matrix, diag_pivot_thresh=0.0, relax=1, panel_size=4).solve
+
+    def fits(self, chain: Chain) -> bool:
+        if not np.array_equal(chain.pivot, self.pivot):
+            return False
+        now, then = moves(chain), self._moves
+        return all(np.array_equal(getattr(now, part), getattr(then, part)) for part in ("indptr", "indices", "data"))
 
 
 def moves(chain: Chain) -> csr_array[np.float64]:
@@ -65,8 +91,8 @@ def transposed(chain: Chain) -> Chain:
     return chain._replace(first=first, last=first[1:], next_state=matrix.indices.astype(np.uint32), weight=matrix.data)
 
 
-def _ends_within(steps: Iterator[None], count: int) -> bool:
-    return sum(1 for _ in islice(steps, count)) < count
+def _count(steps: Iterator[None], most: int) -> int:
+    return sum(1 for _ in islice(steps, most))
 
 
 def _bicgstab(chain: Chain, right: Floats, x: Floats, accuracy: float) -> Iterator[None]:
@@ -127,29 +153,16 @@ def _advance(x: Floats, residual: Floats, length: float, direction: Floats, effe
 
 
 def _lu_work(matrix: csr_array[np.float64]) -> float:
-    """A guess at the operations in LU: a dense block as wide as the band, once hubs are set aside."""
+    """A guess at the work of LU: a dense block as wide as the band, once hubs are set aside."""
     from scipy.sparse.csgraph import reverse_cuthill_mckee
 
     graph = (matrix + matrix.T).tocsr()
     degree = np.diff(graph.indptr)
     plain = np.flatnonzero(degree <= max(10 * np.sqrt(len(degree)), 4 * degree.mean()))
-    graph = graph[plain][:, plain]
+    graph = graph[plain][:, plain] if len(plain) < len(degree) else graph
     if graph.nnz <= 2 * len(plain):  # as sparse as a tree, which has a wide band and no fill-in
-        return float(matrix.nnz)
+        return 200.0 * len(degree)
     place = np.argsort(reverse_cuthill_mckee(graph, symmetric_mode=True))
     edges = graph.tocoo()
     band = np.abs(place[edges.row] - place[edges.col]).mean() + len(degree) - len(plain)
-    return float(band**3 + matrix.nnz)
-
-
-def _by_lu(chain: Chain, right: Floats) -> Floats:
-    from scipy.sparse import diags_array
-    from scipy.sparse.linalg import splu
-
-    # The least of leaks keeps the matrix from being singular to rounding, and the caller refines the answer anyway.
-    matrix = diags_array(chain.pivot * (1 + 2.0**-50)) - moves(chain)
-    try:
-        factors = splu(matrix.tocsc(), diag_pivot_thresh=0.0, relax=1, panel_size=4)
-    except RuntimeError:  # singular all the same: no step is taken, and no bound will be proved
-        return np.zeros_like(right)
-    return np.asarray(factors.solve(right))
+    return float(10 * band**3 + 200 * len(degree))

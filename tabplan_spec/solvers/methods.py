@@ -8,13 +8,15 @@ import numpy as np
 
 from tabplan_spec.solvers import bellman, ordering
 from tabplan_spec.solvers.search import Search
+from tabplan_spec.tables.paths import Mask
 
 Method = Callable[[Search], Iterator[None]]
 
 NO_OVERSHOOT = np.empty(0)
 _POLICY_SWEEPS = 20
 _PATIENCE = 100_000
-_ROUNDS_BEFORE_SWEEPING = 6
+_ROUNDS_BEFORE_SWEEPING = 4
+_ROUNDS_BEFORE_RALLYING = 16
 
 
 def value_iteration(search: Search) -> Iterator[None]:
@@ -46,6 +48,7 @@ def policy_iteration(search: Search, *, hurried: bool = False) -> Iterator[None]
     """When `hurried`, early policies are evaluated roughly, and sweeps spread news that would creep a state a round."""
     least, highest, idle = np.inf, -np.inf, 0
     for turn in count():
+        before = search.policy.copy()
         search.back_up()
         yield
         search.make_policy_end()
@@ -54,11 +57,30 @@ def policy_iteration(search: Search, *, hurried: bool = False) -> Iterator[None]
         least, highest, idle = min(least, search.residual), max(highest, level), 0 if advancing else idle + 1
         if idle > (8 if search.switched else 2):
             return
-        rough = hurried and search.switched and not idle
+        switched, rough = search.policy != before, hurried and search.switched and not idle
         search.evaluate_policy(1e-2 * 0.5**turn if rough else 0.0)
-        if hurried and turn >= _ROUNDS_BEFORE_SWEEPING and search.switched:
-            forward = np.arange(search.rows.states, dtype=np.uint32)
-            bellman.sweep(search.rows, search.values, np.concatenate([forward, forward[::-1]]), NO_OVERSHOOT)
+        if hurried and turn >= _ROUNDS_BEFORE_SWEEPING and switched.any():
+            if turn >= _ROUNDS_BEFORE_RALLYING and turn.bit_count() == 1 and search.rows.discount < 1:
+                _rally(search, search.values >= search.values[switched].max())
+            _sweep_to_and_fro(search)
+
+
+def _sweep_to_and_fro(search: Search) -> None:
+    """For about half as long as the evaluation took."""
+    forward = np.arange(search.rows.states, dtype=np.uint32)
+    order = np.concatenate([forward, forward[::-1]])
+    for _ in range(1 + int(min(search.job.linear.work / (4 * len(search.rows.next_state)), 100))):
+        if bellman.sweep(search.rows, search.values, order, NO_OVERSHOOT) <= search.rounding:
+            return
+
+
+def _rally(search: Search, best: Mask) -> None:
+    """Try heading for the `best` states from everywhere, and keep the values of that wherever they are higher."""
+    policy, values = search.policy, search.values.copy()
+    heading = ordering.routes(search.rows, np.ones(len(search.rows.reward), bool), best)
+    search.policy = np.where(heading >= 0, heading, policy)
+    search.evaluate_policy()
+    search.policy, search.values = policy, np.maximum(values, search.values)
 
 
 def linear_programming(search: Search) -> Iterator[None]:

@@ -12,7 +12,7 @@ from tabplan_spec.tables.paths import Mask
 from tabplan_spec.tables.table import run_starts
 
 _STATES_IN_A_SLICE = 200_000
-_MOST_OVERSHOOT = 0.2
+_MOST_OVERSHOOT = 0.1
 
 
 def idle_states(rows: Rows) -> Mask:

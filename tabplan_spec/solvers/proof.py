@@ -22,7 +22,7 @@ def converges(search: Search, backups: Iterator[None]) -> bool:
         search.report(search.residual)
         bound = search.bound()[0]
         unprovable = bound == np.inf and search.residual <= search.goal
-        if bound <= search.job.tolerance or unprovable or search.residual <= 2 * search.slack:
+        if bound <= search.job.tolerance or unprovable or search.is_settled:
             return True
     return False
 

@@ -9,7 +9,6 @@ from tabplan_spec.compiled.threads import Spans, spans
 from tabplan_spec.solvers import bellman, chain, elimination
 from tabplan_spec.solvers.chain import Chain
 from tabplan_spec.solvers.job import Job
-from tabplan_spec.solvers.linear import Linear
 from tabplan_spec.solvers.rows import EPSILON, Integers, Rows, following
 from tabplan_spec.tables import Floats, paths
 
@@ -53,6 +52,11 @@ class Search:
     @property
     def residual(self) -> float:
         return max(self.high, -self.low)
+
+    @property
+    def is_settled(self) -> bool:
+        """Rounding accounts for all that is left to do. Under a discount, a change shared by all states is no error."""
+        return (self.high - self.low if self.rows.discount < 1 else 2 * self.residual) <= 4 * self.slack
 
     def bound(self) -> tuple[float, float]:
         """What the last backup proves: an error bound for `backed` plus a shift, and that shift."""
@@ -116,7 +120,7 @@ class Search:
         self.accept()
         residual: Floats = self.backed - self.values
         needed = max(self.goal / 10, EPSILON * self.size) / max(np.abs(residual).max(), 1e-300)
-        self.values += self._linear.solve(residual, min(max(accuracy, needed, 1e-12), 0.1))
+        self.values += self.job.linear.solve(self._chain, residual, min(max(accuracy, needed, 1e-12), 0.1))
 
     @property
     def is_small(self) -> bool:
@@ -129,7 +133,3 @@ class Search:
     @cached_property
     def _chain_spans(self) -> Spans:
         return spans(self._chain.first)
-
-    @cached_property
-    def _linear(self) -> Linear:
-        return Linear(self._chain)
