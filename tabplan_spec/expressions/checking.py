@@ -167,7 +167,8 @@ class _Checker:
     def _require_known(self, reads: Iterable[str], at: Builder) -> None:
         for needed, words in _INPUTS.items():
             if needed in reads and needed not in self.known:
-                usable = ", ".join(["parameters", *(_INPUTS[each] for each in reversed(_INPUTS) if each in self.known)])
+                inputs = [_INPUTS[each] for each in reversed(_INPUTS) if each in self.known - {"period"}]
+                usable = ", ".join(["parameters", *inputs])
                 message = f"depends on {words}, which cannot be used here"
                 raise at.origin.about("not-known-here", message, f"this expression may use: {usable}")
 

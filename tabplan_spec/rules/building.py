@@ -9,7 +9,7 @@ from tabplan_spec.compiled.listing import NO_ROOM, list_outcomes
 from tabplan_spec.compiled.programs import FAULT, Words
 from tabplan_spec.limits import Limits
 from tabplan_spec.rules import exploring
-from tabplan_spec.rules.exploring import CROWDED, FINISHED, LISTED, OUTCOMES, PAIRS, PAST_HORIZON, STATE, Rows
+from tabplan_spec.rules.exploring import CROWDED, FINISHED, LISTED, OUTCOMES, PAIRS, PAST_HORIZON, PAUSED, STATE, Rows
 from tabplan_spec.rules.running import SAMPLE_INSTEAD, ListedRules, over_states, slices
 from tabplan_spec.tables import Floats, Indices, Names, Table
 from tabplan_spec.tables.table import run_starts
@@ -64,7 +64,10 @@ class _Builder:
         """None if the table was to be stationary, and cannot be."""
         state, allowed = np.zeros(self.width, np.int64), np.zeros(len(self.rules.actions), np.int64)
         deepest = self.trees.mdp.horizon if self.is_stationary and self.trees.mdp.horizon else -1
-        for effort in slices():
+        efforts, status = slices(), PAUSED
+        while status != FINISHED:
+            if status == PAUSED:  # a slice that was cut short says nothing about how long a whole one takes
+                effort = next(efforts)
             parts = self.sampler, self.lister, self.groups, self.found, self.rows
             status = exploring.explore(*parts, self.at, state, allowed, deepest, effort)
             if status == FAULT:
@@ -78,8 +81,6 @@ class _Builder:
                 self._make_room(int(self.at[LISTED]))
             if progress:
                 progress(int(self.at[STATE]), int(self.found.filled[0]))
-            if status == FINISHED:
-                break
         return self._table()
 
     def _list(self, groups: Words, state: Words, action: Words) -> int:

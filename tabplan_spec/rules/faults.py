@@ -14,7 +14,10 @@ from tabplan_spec.rules.machine.runtime import SUM_TOLERANCE
 from tabplan_spec.tables.names import Space, written
 
 
-def fault_error(memory: Words, layout: Layout, states: Space, actions: Space, allowed: Place) -> SpecError:
+def fault_error(
+    memory: Words, layout: Layout, states: Space, actions: Space, allowed: Place, chosen: Words | None = None
+) -> SpecError:
+    """`chosen` is where a rule policy leaves its action."""
     state, action = _context(memory, states, actions)
     if memory[programs.CULPRIT] == programs.NO_ACTION:
         hint = "make the state `terminal`, or allow an action in it, such as doing nothing"
@@ -22,9 +25,8 @@ def fault_error(memory: Words, layout: Layout, states: Space, actions: Space, al
     node = layout.nodes[int(memory[programs.CULPRIT]) - 1]
     complaint = node.value if node.op == "require" else _complaint(node, memory)
     details = [_shown(memory[programs.DETAILS + i], detail, layout) for i, detail in enumerate(node.args[2:5])]
-    message = Template(complaint.message).substitute(
-        dict(zip("abc", details, strict=False)), it=f"`{node.origin.quote}`"
-    )
+    words = dict(zip("abc", details, strict=False), it=f"`{node.origin.quote}`")
+    message = Template(complaint.message).substitute(words, action="" if chosen is None else in_full(actions, chosen))
     circumstances = [state and f"in the state {state}", action and f"on the action {action}", _draws(memory, layout)]
     return node.origin.error(complaint.code, ", ".join([message, *filter(None, circumstances)]), complaint.hint)
 

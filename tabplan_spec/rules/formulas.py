@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from tabplan_spec.rules.machine import Program
     from tabplan_spec.spec import Spec
 
+_KEEP_TO_ALLOWED = "make the rule keep to `allowed`, with `min` or with `a if condition else b`"
 _NO_VARIABLES = Space(())
 _CLOCKS = Space((Variable("t"), Variable("episode"), Variable("visits")))
 
@@ -55,7 +56,7 @@ class CheckedFormula:
     def error(self, part: Formula) -> SpecError:
         from tabplan_spec.rules.faults import fault_error
 
-        return fault_error(part.memory, self._program.layout, self.states, self.actions, self.place)
+        return fault_error(part.memory, self._program.layout, self.states, self.actions, self.place, part.scratch)
 
     @cached_property
     def _program(self) -> Program:
@@ -92,7 +93,7 @@ def rule_formula(rule: Mapping[str, str], states: Space, actions: Space, spec: S
         steps.append(world.action.store(domain, codes))
     result = _index_of_action(at, world.action) if isinstance(spec.mdp, RulesMdp) else ZERO
     if world.allowed:
-        refused = Complaint("action-not-allowed", "the rule gives an action that is not allowed", "see `allowed`")
+        refused = Complaint("action-not-allowed", "the rule gives $action, which is not allowed", _KEEP_TO_ALLOWED)
         result = at.require(world.allowed, result, refused)
     return CheckedFormula(in_turn(*steps, result), states, actions, place, spec.limits)
 

@@ -28,7 +28,7 @@ def slices() -> Iterator[int]:
     while True:
         began = time.perf_counter()
         yield amount
-        amount = amount * 4 if time.perf_counter() - began < 0.02 else max(amount // 2, 1)
+        amount = min(amount * 4, 2**22) if time.perf_counter() - began < 0.02 else max(amount // 2, 1)
 
 
 class _CompiledRules:
@@ -82,9 +82,11 @@ class ListedRules(_CompiledRules):
     def grown(self, lister: Lister) -> Lister:
         capacity, most = len(lister.probability), self.limits.branches
         if capacity > most or lister.effort[0] > most:
-            message = f"one transition has more than {most:,} ways to go, and the variables allow {self.size()}"
+            message = f"the draws of one transition fall in more than {most:,} ways; the variables allow {self.size()}"
+            fewer = "name a total of draws, as in `sum(bernoulli(p) for ...)`, rather than the list of them"
+            instead = SAMPLE_INSTEAD if self.trees.state.count > most else fewer
             raise self.trees.place.error(
-                "over-limit", message, f"{SAMPLE_INSTEAD}; or raise it with --limit branches=N"
+                "over-limit", message, f"{instead}; or raise the limit with --limit branches=N"
             )
         return self._sized(min(8 * capacity, most + 1), lister.packing, lister.memory)
 

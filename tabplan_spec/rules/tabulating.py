@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from tabplan_spec.problems import Place, SpecError
 from tabplan_spec.rules.formulas import CheckedFormula, leaf_formula, rule_formula
 from tabplan_spec.tables import Floats, Table
+from tabplan_spec.tables.keys import positions, row_keys
 from tabplan_spec.tables.paths import breadth_first, state_graph
 
 if TYPE_CHECKING:
@@ -31,8 +32,6 @@ def state_values(text: str, table: Table, spec: Spec, place: Place) -> Floats:
 
 def rule_actions(rule: Mapping[str, str], table: Table, spec: Spec, place: Place) -> Integers:
     """The pair that the rule picks in each state, or -1. To pick none is an error where the rule itself leads."""
-    from tabplan_spec.tables.keys import positions, row_keys
-
     formula = rule_formula(rule, table.states.space, table.actions.space, spec, place)
     acting = np.flatnonzero(~table.terminal)
     returned, _, codes = _apply(formula, table.states.codes[acting])
