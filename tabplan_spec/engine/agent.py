@@ -12,6 +12,7 @@ from tabplan_spec.compiled.rng import Rng, scramble
 from tabplan_spec.engine.history import History
 from tabplan_spec.engine.memory import wipe
 from tabplan_spec.engine.protocols import (
+    ExplicitPolicy,
     Learner,
     Model,
     Planner,

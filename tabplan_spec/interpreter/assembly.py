@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import NDArray
 
 from tabplan_spec.engine.agent import Agent
-from tabplan_spec.engine.loop import NEVER, follow_change
+from tabplan_spec.engine.loop import NEVER, Deliberation, Interaction, Orders, Status, advance, follow_change
+from tabplan_spec.engine.log import Log
 from tabplan_spec.engine.memory import memory_of, restore, sharing_memory
 from tabplan_spec.engine.protocols import NONE
 from tabplan_spec.engine.steps import begin
@@ -34,6 +38,24 @@ class Assembly:
         self.phase, self.stage = phase, self.stages[phase]
         self.agent, self.world = self._agents[phase], self._worlds[phase]
         self.change_at = self.stages[phase + 1].at_step if phase + 1 < len(self.stages) else NEVER
+
+    def advance(self, course: Interaction | Deliberation, log: Log, position: NDArray[Any], orders: Orders) -> Status:
+        """Call the loop, and answer what it asks for, until it is done, pauses or stops at a checkpoint."""
+        while True:
+            status = advance(course, self.agent, self.world, log, position, orders._replace(change_at=self.change_at))
+            match status:
+                case Status.GROW:
+                    self.grow()
+                case Status.CHANGE:
+                    now, before = position[0], int(position[0]["state"])
+                    now["state"] = self.change(before)
+                    log.totals["cut_episodes"][now["row"]] += before != NONE and now["state"] == NONE
+                case Status.FAILED:
+                    raise self.failure()
+                case Status.DIVERGED:
+                    raise self.divergence()
+                case _:
+                    return Status(status)
 
     def change(self, state: int) -> int:
         """Go on to the next phase. Returns where an agent in `state` now stands; NONE if its episode is over."""

@@ -92,6 +92,12 @@ class ListedStage(Stage):
             self._pairs[state, key] = self._find_pair(state, key)
         return self._pairs[state, key]
 
+    def has_state(self, state: int) -> bool:
+        return state != self.end_state and bool(self.aligned.own_state[state] != NONE)
+
+    def acting_states(self) -> list[int]:
+        return self._acting_states.tolist()
+
     def state_name(self, state: int) -> str:
         return self.table.states[self.aligned.own_state[state]]
 

@@ -13,7 +13,6 @@ from tabplan_spec.compiled.rng import Rng
 from tabplan_spec.engine.log import Log
 from tabplan_spec.engine.loop import POSITION, Deliberation, Interaction, Orders, Status, advance
 from tabplan_spec.engine.memory import Counts
-from tabplan_spec.engine.protocols import NONE
 from tabplan_spec.interpreter.assembly import Assembly
 from tabplan_spec.interpreter.curves import Yardstick, curves_of
 from tabplan_spec.interpreter.listed import ListedStage
@@ -78,7 +77,8 @@ class Runner:
         curves = {name: np.zeros(log.tallies.shape) for name in self.curves}
         self._position.fill(0)
         for rows in self._stretches(runs):
-            while (status := self.advance(log, rows, SLICE)) != Status.DONE:
+            orders = Orders(rows, SLICE, at_checkpoints=bool(curves))
+            while (status := self.assembly.advance(self._course, log, self._position, orders)) != Status.DONE:
                 row, _, checkpoint, *_ = self._position.item(0)
                 if status == Status.CHECKPOINT:
                     yardstick = self._yardsticks[self.assembly.phase]
@@ -90,23 +90,6 @@ class Runner:
             for amounts in (log.totals, log.tallies, log.episodes):
                 amounts["reward"] = 0.0 - amounts["reward"]
         return Batch(log, self.assembly.stage.measures, curves)
-
-    def advance(self, log: Log, rows: int, work: int, forced_pair: int = NONE) -> Status:
-        """Carry on until the log has `rows` runs, or to a pause, or to a checkpoint where curves are kept."""
-        assembly = self.assembly
-        while True:
-            orders = Orders(rows, work, assembly.change_at, bool(self.curves), forced_pair)
-            match status := Status(advance(*self._arguments(log, orders))):
-                case Status.GROW:
-                    assembly.grow()
-                case Status.CHANGE:
-                    self._change(log)
-                case Status.FAILED:
-                    raise assembly.failure()
-                case Status.DIVERGED:
-                    raise assembly.divergence()
-                case _:
-                    return status
 
     def empty_log(self, runs: range) -> Log:
         return Log.empty(
@@ -131,8 +114,3 @@ class Runner:
                 self._stage(stages_for(self.recipe, run=run))
             self.assembly.enter(0)
             yield row + 1
-
-    def _change(self, log: Log) -> None:
-        now = self._position[0]
-        before, now["state"] = int(now["state"]), self.assembly.change(int(now["state"]))
-        log.totals["cut_episodes"][now["row"]] += before != NONE and now["state"] == NONE

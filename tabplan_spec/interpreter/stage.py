@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from tabplan_spec.engine.history import History
 from tabplan_spec.engine.protocols import Model, Policy, World
@@ -69,6 +71,18 @@ class Stage(ABC):
     @abstractmethod
     def pair_of(self, state: int, key: Key) -> int:
         """Raises ValueError for an action that the state does not have."""
+
+    def has_state(self, state: int) -> bool:
+        """False for a state that only other phases have."""
+        return True
+
+    def acting_states(self) -> Sequence[int]:
+        """The listed states that have actions."""
+        return np.flatnonzero(np.diff(self.first_pair)).tolist()
+
+    def state_key(self, state: int) -> Key:
+        """What a host calls the state, where it has not said in what kind it wants an answer."""
+        return self.state_name(state)
 
     @abstractmethod
     def state_name(self, state: int) -> str: ...

@@ -1,0 +1,102 @@
+"""`tabplan trace`"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tabplan_spec.cli import options, printing
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+    from tabplan_spec.tracing import TracedStep
+
+_TAU_COLUMNS = 8
+_CHANGES_SHOWN = 4
+_STATES_SHOWN = 40
+
+
+def command(
+    path: options.SpecPath,
+    label: options.Agent = None,
+    steps: Annotated[
+        int | None, typer.Option(min=1, max=1_000_000, metavar="N", help="Real steps to show: 10, or one for each action.")
+    ] = None,
+    actions: Annotated[
+        str | None, typer.Option(metavar="A,B,C", help="Take these actions first, in place of the agent's choices.")
+    ] = None,
+    run: Annotated[int, typer.Option(min=0, metavar="N", help="Which run of the experiment to follow.")] = 0,
+    settings: options.Set = None,
+    limits: options.Limit = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show an agent's steps one by one. Each has its state, action, reward, changes of value, and tau."""
+    from tabplan_spec.tracing import Trace
+
+    trace = Trace(options.load_spec(path, settings, limits), label, run)
+    forced = trace.split_actions(actions) if actions else []
+    with printing.progress_bar("Tracing" if trace.is_compiled() else "Compiling, for the first use only"):
+        traced = list(trace.steps(steps or len(forced) or 10, forced))
+    if as_json:
+        printing.print_json({"agent": trace.label, "steps": [step.as_data() for step in traced]})
+        return
+    printing.console().print(_steps_table(traced, "cost" if trace.costs else "reward"))
+    if traced[-1].tau:
+        printing.console().print(_final_table(traced))
+
+
+def _steps_table(steps: list[TracedStep], paid: str) -> Table:
+    pairs = list(dict.fromkeys((s, a) for step in steps for s, row in step.tau.items() for a in row))
+    is_small = len(pairs) <= _TAU_COLUMNS
+    tau_headers = [f"τ\n{state}\n{action}" for state, action in pairs] if is_small else ["τ in that state"]
+    has_values = bool(steps[0].q or steps[0].v)
+    table = _table(["step", "state", "action", paid, "next", *["changes"] * has_values, *tau_headers])
+    for number, step in enumerate(steps, 1):
+        if step.world_changed:
+            table.add_section()
+            table.caption = f"The world changed before step {number}."
+        taken = step.transition
+        if is_small:
+            taus = [str(step.tau.get(state, {}).get(action, "")) for state, action in pairs]
+        else:
+            taus = ["  ".join(f"{action} {tau}" for action, tau in step.tau.get(taken.state, {}).items())]
+        reached = taken.next_state + (" (end)" if taken.ended else " (cut)" if taken.cut else "")
+        cells = [str(number), taken.state, taken.action, f"{taken.reward:.6g}", reached]
+        changes = ["\n".join(map(printing.visible, _changes(step)))] * has_values
+        table.add_row(*map(printing.visible, cells), *changes, *map(printing.visible, taus))
+    return table
+
+
+def _changes(step: TracedStep) -> list[str]:
+    lines = [f"{name} {before:.4g} → {after:.4g}" for name, before, after in step.changes[:_CHANGES_SHOWN]]
+    hidden = len(step.changes) - _CHANGES_SHOWN
+    return [*lines, f"and {hidden:,} more"] if hidden > 0 else lines or ["none"]
+
+
+def _final_table(steps: list[TracedStep]) -> Table:
+    last, visited = steps[-1], {step.transition.state for step in steps}
+    states = [state for state in last.tau if len(last.tau) <= _TAU_COLUMNS or state in visited]
+    table = _table(["state", *["V"] * bool(last.v), "action", *["Q"] * bool(last.q), "τ"])
+    table.title = f"After step {len(steps)}"
+    for state in states[:_STATES_SHOWN]:
+        for row, (action, tau) in enumerate(last.tau[state].items()):
+            of_state = [state, *([f"{last.v[state]:.6g}"] if last.v else [])]
+            of_pair = [action, *([f"{last.q[state][action]:.6g}"] if last.q else []), str(tau)]
+            table.add_row(*(printing.visible(cell) * (row == 0) for cell in of_state), *map(printing.visible, of_pair))
+    if len(states) > _STATES_SHOWN:
+        table.caption = f"{len(states) - _STATES_SHOWN:,} more states are in --json"
+    return table
+
+
+def _table(headers: list[str]) -> Table:
+    from rich import box
+    from rich.table import Table
+
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, title_justify="left")
+    for header in headers:
+        is_number = header in ("step", "reward", "cost", "Q", "V", "τ") or header.startswith("τ\n")
+        lines = "\n".join(map(printing.visible, header.split("\n")))
+        table.add_column(lines, justify="right" if is_number else "left", overflow="fold")
+    return table
