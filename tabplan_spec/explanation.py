@@ -149,7 +149,9 @@ class _Writer:
             return
         depth = f"{act.depth} steps in all" if act.depth else "as many steps as matter at the discount"
         follow = f"follow {_policy(act.base)} in Model, to the end or for {depth}"
-        total = f"G ← the sum of each {self.paid}, discounted by {self.gamma}; a last state s that is cut off adds {leaf}"
+        total = (
+            f"G ← the sum of each {self.paid}, discounted by {self.gamma}; a last state s that is cut off adds {leaf}"
+        )
         if isinstance(act, slots.Rollout):
             yield 0, f"For each action a, repeat {act.rollouts} times, on the same random numbers:"
             yield 1, f"Take a from S, then {follow}"
@@ -263,7 +265,10 @@ class _Writer:
                 yield 1, "s ← where the simulated episode stands, or the start if it is over"
                 yield 1, "a ← the agent's own choice in s, among the actions that Model has"
             case slots.Current():
-                yield 0, f"{repeat}, with s = S and each action a in turn:" if steps else "With s = S, for each action a:"
+                yield (
+                    0,
+                    f"{repeat}, with s = S and each action a in turn:" if steps else "With s = S, for each action a:",
+                )
             case slots.Prioritized():
                 if not updates:
                     yield 0, f"If the expected error of Q(S,A) is above {_number(plan.threshold)}: queue (S,A) by it"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tabplan_spec.mdp import Mdp
-from tabplan_spec.problems import Place, Problem, SpecError
+from tabplan_spec.problems import Place, Problem, SpecError, did_you_mean
 from tabplan_spec.spec import Spec, slots
 from tabplan_spec.spec.agents import AgentSpec
 from tabplan_spec.spec.jobs import Experiment
@@ -18,6 +18,27 @@ _VALUE_BASED = slots.Greedy | slots.EpsilonGreedy | slots.Softmax | slots.Ucb
 def misfits(spec: Spec, label: str, mdp: Mdp | None) -> list[Problem]:
     """Every reason why the agent cannot run. With no `mdp`, those that the spec alone shows."""
     return agent_misfits(spec.agents[label], spec.place / "agents" / label, spec, mdp)
+
+
+def chosen_label(spec: Spec, label: str | None) -> str:
+    """The label that was asked for, if the spec has that agent; or with none asked for, that of its only one."""
+    labels, place = list(spec.agents), spec.place / "agents"
+    if label in labels or (label is None and len(labels) == 1):
+        return labels[0] if label is None else label
+    if not labels:
+        raise place.error("no-agents", "this spec has no agents", "add one, such as `agents: {learner: dyna-q}`")
+    among = "choose from " + ", ".join(f"`{each}`" for each in labels)
+    if label is None:
+        raise place.error("which-agent", "this spec has several agents", f"with --agent, {among}", on_key=True)
+    raise place.error("unknown-agent", f"there is no agent `{label}`", did_you_mean(label, labels, among), on_key=True)
+
+
+def fitting_label(spec: Spec, label: str | None) -> str:
+    """As `chosen_label`, once it is sure that the agent can run."""
+    label = chosen_label(spec, label)
+    if problems := misfits(spec, label, Mdp.from_spec(spec)):
+        raise SpecError(*problems)
+    return label
 
 
 def agent_misfits(agent: AgentSpec, place: Place, spec: Spec | None, mdp: Mdp | None) -> list[Problem]:
@@ -41,7 +62,7 @@ def is_deterministic(mdp: Mdp) -> bool:
     """Whether the MDP is known to give one reward and one next state for each pair."""
     if mdp.simulator is not None:
         return False
-    return mdp.table.is_deterministic and (mdp.rules is None or not mdp.rules.has_draws)
+    return mdp.rules.is_deterministic if mdp.rules else mdp.table.is_deterministic
 
 
 def best_conceivable(agent: AgentSpec, mdp: Mdp) -> float | None:
@@ -175,7 +196,7 @@ class _Fit:
             yield from self.on_table(mdp)
 
     def on_table(self, mdp: Mdp) -> Iterator[Problem]:
-        from tabplan_spec.policies import tabulate
+        from tabplan_spec.policies import Matters, tabulate
         from tabplan_spec.tables.periods import unrolled
 
         table, chances = mdp.table, {}
@@ -188,7 +209,7 @@ class _Fit:
             yield self._misfit(("learn",), message, hint, "agent-does-not-fit")
         for (slot, key), policy in fixed_policies(self.agent):
             if not isinstance(policy, str):
-                matters = "after-any-first" if key == "base" else "reached"
+                matters: Matters = "after-any-first" if key == "base" else "reached"
                 try:
                     chances[key] = tabulate(policy, unrolled(table), self.spec, self.place / slot / key, matters)
                 except SpecError as error:

@@ -22,7 +22,8 @@ def command(
     path: options.SpecPath,
     label: options.Agent = None,
     steps: Annotated[
-        int | None, typer.Option(min=1, max=1_000_000, metavar="N", help="Real steps to show: 10, or one for each action.")
+        int | None,
+        typer.Option(min=1, max=1_000_000, metavar="N", help="Real steps to show: 10, or one for each action."),
     ] = None,
     actions: Annotated[
         str | None, typer.Option(metavar="A,B,C", help="Take these actions first, in place of the agent's choices.")

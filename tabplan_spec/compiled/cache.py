@@ -66,7 +66,7 @@ class KernelCache:
         return cache_folder()
 
     def holds(self, signature: Any, context: Any) -> bool:
-        return self._file(signature, context.codegen()).exists()
+        return cache_file(self._name, str(signature), context.codegen()).exists()
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         payload = read_cached(cache_file(self._name, str(signature), context.codegen()))

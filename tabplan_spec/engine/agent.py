@@ -29,6 +29,7 @@ from tabplan_spec.tables import Floats, Indices
 CLOCK = np.dtype(
     [
         ("steps", np.int64),
+        ("t", np.int64),  # the step in hand, from 1, as schedules see it
         ("episodes", np.int64),  # those that have ended or been cut
         ("episode_steps", np.int64),
         ("first_state", np.int64),  # of the latest episode
@@ -73,8 +74,12 @@ class Agent(NamedTuple):
         self.values.initialise()
         review(self.planner, self)
 
-    def decide(self, state: int) -> int:
+    def get_ready(self, state: int) -> None:
+        self.clock[0].t = self.clock[0].steps + 1
         prepare(self.planner, self, state)
+
+    def decide(self, state: int) -> int:
+        self.get_ready(state)
         return self.act.choose(self, state, self.acting_rng)
 
     def observe(self, step: Step) -> None:

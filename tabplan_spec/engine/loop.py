@@ -124,7 +124,7 @@ class Deliberation(NamedTuple):
         while clock.updates < log.checkpoints[now.checkpoint]:
             if work_done(agent) >= pause_at:
                 return Status.PAUSE
-            before = clock.updates
+            before, clock.t = clock.updates, clock.updates + 1
             agent.planner.improve(agent)
             if clock.updates == before:
                 break

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tabplan_spec.compiled import kernel
 from tabplan_spec.engine.agent import Agent
-from tabplan_spec.engine.protocols import Step, prepare
+from tabplan_spec.engine.protocols import Step
 from tabplan_spec.tables import Floats
 
 
@@ -26,7 +26,7 @@ def observe(
     if not agent.fits_a_step():
         return False
     if not prepared:
-        prepare(agent.planner, agent, state)
+        agent.get_ready(state)
     agent.observe(Step(state, pair, reward, next_state, ended, cut))
     return True
 

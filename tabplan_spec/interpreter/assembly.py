@@ -7,9 +7,10 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from tabplan_spec.compiled.programs import CULPRIT, Formula
 from tabplan_spec.engine.agent import Agent
-from tabplan_spec.engine.loop import NEVER, Deliberation, Interaction, Orders, Status, advance, follow_change
 from tabplan_spec.engine.log import Log
+from tabplan_spec.engine.loop import NEVER, Deliberation, Interaction, Orders, Status, advance, follow_change
 from tabplan_spec.engine.memory import memory_of, restore, sharing_memory
 from tabplan_spec.engine.protocols import NONE
 from tabplan_spec.engine.steps import begin
@@ -28,6 +29,7 @@ class Assembly:
     def __init__(self, recipe: Recipe, stages: Sequence[Stage], room: int = FIRST_ROOM) -> None:
         self.recipe, self.stages, self.room = recipe, stages, room
         self._worlds = [stage.world() for stage in stages]
+        self._formulas: list[tuple[Any, Formula]] = []
         self._agents = [self._built(0)]
         self.enter(0)
 
@@ -51,7 +53,7 @@ class Assembly:
                     now["state"] = self.change(before)
                     log.totals["cut_episodes"][now["row"]] += before != NONE and now["state"] == NONE
                 case Status.FAILED:
-                    raise self.failure()
+                    self.raise_failure()
                 case Status.DIVERGED:
                     raise self.divergence()
                 case _:
@@ -71,18 +73,19 @@ class Assembly:
     def grow(self) -> None:
         """Rebuild the agent with twice the room, and for as many states as its stage now has."""
         memory = dict(memory_of(self.agent))
-        self.room *= 2
+        self.room, self._formulas = 2 * self.room, []
         self._agents = [self._built(0)]
         if len(self._agents[0].values.estimates) > len(memory["values.estimates"]):
             begin(self._agents[0], 0, 0)  # for the initial values of the new states
         restore(self._agents[0], memory)
         self.enter(self.phase)
 
-    def failure(self) -> BaseException:
-        """What went wrong, once a kernel has returned FAILED."""
-        failure = self.stage.failure(self.world)
-        assert failure is not None
-        return failure
+    def raise_failure(self) -> None:
+        """Raise what went wrong, if anything did, in the user's own expressions or simulator."""
+        if failure := self.stage.failure(self.world):
+            raise failure
+        if self._formulas and self.agent.clock["failed"][0]:
+            raise next(checked.error(formula) for checked, formula in self._formulas if formula.memory[CULPRIT])
 
     def divergence(self) -> SpecError:
         message = f"the values of `{self.recipe.label}` grew without bound"
@@ -90,7 +93,10 @@ class Assembly:
         return self.recipe.place.error("diverged", message, hint, on_key=True)
 
     def _built(self, phase: int) -> Agent:
-        return Parts(self.recipe, self.stages, self.stages[phase], self._worlds[phase], self.room).agent()
+        parts = Parts(self.recipe, self.stages, self.stages[phase], self._worlds[phase], self.room)
+        agent = parts.agent()
+        self._formulas += parts.formulas
+        return agent
 
     def _carry_values(self, before: ListedStage, after: ListedStage) -> None:
         if self.recipe.agent.keeps_action_values and before.aligned.shared is not before.table:

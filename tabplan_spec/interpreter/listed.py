@@ -31,6 +31,7 @@ class ListedStage(Stage):
         first_pair = aligned.shared.first_pair
         self.first_pair, self.end_state = constant(np.append(first_pair, first_pair[-1])), len(first_pair) - 1
         self.measures = tuple(self.table.measures)
+        self._has_periods = bool(mdp.horizon)
         self._policies: dict[tuple[Any, ...], Floats] = {}
         self._states: dict[Any, int] = {}
         self._pairs: dict[tuple[int, Any], int] = {}
@@ -76,14 +77,19 @@ class ListedStage(Stage):
         return NONE if own is None else int(self.aligned.state_ids[own])
 
     def is_terminal(self, state: int) -> bool:
-        return bool(self.first_pair[state] == self.first_pair[state + 1])
+        return self.first_pair.item(state) == self.first_pair.item(state + 1)
 
     def state_of(self, key: Key, period: int) -> int:
-        if type(key) not in (int, str) or self.mdp.horizon:
+        if type(key) not in (int, str) or self._has_periods:
             return self._find_state(key, period)
         if key not in self._states:
             self._states[key] = self._find_state(key, period)
         return self._states[key]
+
+    def next_state_of(self, key: Key, state: int, period: int) -> int:
+        if self._has_periods:  # the host may have named the state's period itself
+            period = int(self.table.states.codes[self.aligned.own_state[state], -1])
+        return self.state_of(key, period + 1)
 
     def pair_of(self, state: int, key: Key) -> int:
         if type(key) not in (int, str):
@@ -96,7 +102,7 @@ class ListedStage(Stage):
         return state != self.end_state and bool(self.aligned.own_state[state] != NONE)
 
     def acting_states(self) -> list[int]:
-        return self._acting_states.tolist()
+        return list(self._acting_states.tolist())
 
     def state_name(self, state: int) -> str:
         return self.table.states[self.aligned.own_state[state]]
@@ -119,7 +125,7 @@ class ListedStage(Stage):
         names, own = self.table.states, None
         if isinstance(key, str | Mapping):
             own = names.find(key)
-            if own is None and self.mdp.horizon:
+            if own is None and self._has_periods:
                 own = names.find(f"{key},period={period}" if isinstance(key, str) else {**key, "period": period})
         elif _is_index(key):
             own = self._indexed_state(int(key), period)  # type: ignore[call-overload]

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from tabplan_spec.compiled.rng import Rng
-from tabplan_spec.engine import acting, dynamics, models, planning, returns, targets, traces, updates, values
+from tabplan_spec.engine import acting, dynamics, models, planning, returns, schedules, targets, traces, updates, values
 from tabplan_spec.engine import temporal_difference as td
 from tabplan_spec.engine.agent import CLOCK, Agent
 from tabplan_spec.engine.heap import Heap
@@ -25,6 +25,10 @@ from tabplan_spec.spec.agents import AgentSpec
 from tabplan_spec.spec.jobs import Experiment
 from tabplan_spec.tables.table import owners
 
+if TYPE_CHECKING:
+    from tabplan_spec.compiled.programs import Formula
+    from tabplan_spec.rules import CheckedFormula
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -34,6 +38,8 @@ class Recipe:
     label: str = "agent"
     spec: Spec | None = None
     place: Place = field(default_factory=Place)
+    own_keys: dict[str, Any] | None = None
+    """As a program gave them, for an agent that is not one of the spec's."""
 
     @classmethod
     def of(cls, spec: Spec, label: str) -> Recipe:
@@ -55,6 +61,8 @@ class Parts:
         self.recipe, self.stages, self.stage, self.world = recipe, stages, stage, world
         self.room = room
         """The length of the arrays that grow as needed."""
+        self.formulas: list[tuple[CheckedFormula, Formula]] = []
+        """The agent's own expressions, each with the part that would hold its fault."""
         self.written = recipe.agent
         self.states, self.pairs = len(stage.first_pair) - 1, int(stage.first_pair[-1])
         self.estimates = self.states if self.written.learn.kind == "td" else self.pairs * self.written.keeps_values
@@ -158,7 +166,12 @@ class Parts:
 
     def schedule(self, written: float | str, *path: str) -> Schedule:
         if isinstance(written, str):
-            raise NotImplementedError
+            from tabplan_spec.rules import schedule_formula
+
+            parameters = self.stage.spec.parameters if self.stage.spec else {}
+            checked = schedule_formula(written, parameters, self.place(*path), self.recipe.limits)
+            self.formulas.append((checked, formula := checked.part()))
+            return schedules.Scheduled(formula)
         return values.Constant(written)
 
     def policy(self, written: Any, matters: Matters, *path: str) -> Policy:

@@ -68,9 +68,20 @@ class Stage(ABC):
     def state_of(self, key: Key, period: int) -> int:
         """Raises ValueError for a state that the MDP does not have. `period` is used where the key leaves it out."""
 
+    def next_state_of(self, key: Key, state: int, period: int) -> int:
+        """As `state_of`, for where a step from `state` has led. `state` keeps its meaning."""
+        return self.state_of(key, period + 1)
+
     @abstractmethod
     def pair_of(self, state: int, key: Key) -> int:
         """Raises ValueError for an action that the state does not have."""
+
+    def saved(self) -> Any:
+        """What a saved agent needs, as JSON data, to number the states again as they are now."""
+        return None
+
+    def restore(self, saved: Any) -> None:  # noqa: B027 (most stages have nothing to restore)
+        pass
 
     def has_state(self, state: int) -> bool:
         """False for a state that only other phases have."""

@@ -40,7 +40,9 @@ class Tracer:
         recipe = Recipe.of(spec, label)
         self.assembly = Assembly(recipe, stages_for(recipe, run=run))
         self._course = Interaction(False, spec.experiment.max_episode_steps, Rng(np.zeros(1, np.uint64)))
-        self._log = Log.empty(spec.experiment.seed, range(run, run + 1), np.ones(1, np.int64), 0, len(self.stage.measures))
+        self._log = Log.empty(
+            spec.experiment.seed, range(run, run + 1), np.ones(1, np.int64), 0, len(self.stage.measures)
+        )
         self._position = np.zeros(1, POSITION)
 
     def is_compiled(self) -> bool:
@@ -64,7 +66,10 @@ class Tracer:
         self._take(1, NONE if action is None else stage.pair_of(state, action))
         now = self._position[0]
         reward, cut = float(now["last_reward"]), bool(self._log.totals["cut_episodes"][0] > cuts)
-        action, reached = str(stage.action_of(state, int(now["last_pair"]))), stage.state_name(int(now["last_next_state"]))
+        action, reached = (
+            str(stage.action_of(state, int(now["last_pair"]))),
+            stage.state_name(int(now["last_next_state"])),
+        )
         ended = bool(now["state"] == NONE) and not cut
         return Transition(name, action, 0.0 - reward if stage.mdp.costs else reward, reached, ended, cut)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -65,13 +65,13 @@ class CheckedFormula:
         return Program({"formula": self.tree}, self.place)
 
 
-def schedule_formula(text: str, spec: Spec, place: Place, low: float = 0.0, high: float = 1.0) -> CheckedFormula:
-    """For `Formula.scheduled`. A value outside the bounds is a fault."""
-    value = check_formula(text, [clock.name for clock in _CLOCKS.variables], spec.parameters, place, spec.limits)
-    at = builder_of(parse(text, place, spec.limits))
+def schedule_formula(text: str, parameters: Mapping[str, Any], place: Place, limits: Limits) -> CheckedFormula:
+    """For `Formula.scheduled`. A value outside 0 to 1 is a fault."""
+    value = check_formula(text, [clock.name for clock in _CLOCKS.variables], parameters, place, limits)
+    at = builder_of(parse(text, place, limits))
     outside = Complaint("out-of-range", "$it is $a, and must be from $b to $c", "keep it inside with `min` or `clip`")
-    bounded = at.between(value, literal(float(low)), literal(float(high)), outside)
-    return CheckedFormula(paying(bounded), _CLOCKS, _NO_VARIABLES, place, spec.limits)
+    bounded = at.between(value, literal(0.0), literal(1.0), outside)
+    return CheckedFormula(paying(bounded), _CLOCKS, _NO_VARIABLES, place, limits)
 
 
 def leaf_formula(text: str, states: Space, spec: Spec, place: Place) -> CheckedFormula:

@@ -8,12 +8,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import GetJsonSchemaHandler, ModelWrapValidatorHandler, model_validator
+from pydantic import GetJsonSchemaHandler, ModelWrapValidatorHandler, ValidationError, model_validator
 from pydantic_core import CoreSchema
 
 from tabplan_spec.limits import Limits
-from tabplan_spec.spec.fields import Number, Section, Text, not_one_of
-from tabplan_spec.spec.reading import read_file
+from tabplan_spec.problems import Place, SpecError
+from tabplan_spec.spec.fields import Number, Scope, Section, Text, not_one_of, validated
+from tabplan_spec.spec.mistakes import mistakes_in
+from tabplan_spec.spec.reading import Dotted, read_data, read_file
 from tabplan_spec.spec.scalars import unspelt
 from tabplan_spec.spec.slots import Act, Learn, Model, Nothing, Plan, StepSize
 
@@ -94,6 +96,15 @@ class AgentSpec(Section):
             kinds = [_needs_a_kind(slot, schema["properties"][slot], handler) for slot in SLOTS]
             schema.update(type=["object", "string"], allOf=[{"anyOf": [{"type": "object"}, names]}, *kinds])
         return reference
+
+
+def read_agent(keys: Mapping[str, Any], parameters: Mapping[str, Any]) -> tuple[AgentSpec, Place]:
+    """An agent that a program gives on its own, outside any spec. Raises SpecError."""
+    place = Place(Dotted(), ("agent",))
+    try:
+        return validated(AgentSpec, read_data(keys, Limits(), place).data, Scope(parameters)), place
+    except ValidationError as error:
+        raise SpecError(*(mistake.located(place) for mistake in mistakes_in(error))) from None
 
 
 def _needs_a_kind(slot: str, forms: dict[str, Any], handler: GetJsonSchemaHandler) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -144,24 +144,27 @@ class Spec:
             draft = draft.replaced(("mdp", key), value, place / key)
         return draft
 
-    def resolved(self) -> dict[str, Any]:
-        """Plain data that loads as this spec from any folder: includes inlined, presets expanded, paths absolute."""
+    def resolved(self, name_of: Callable[[Path], str] = str) -> dict[str, Any]:
+        """Plain data that loads as this spec from any folder: includes inlined, presets expanded, paths absolute.
+
+        `name_of` gives what is written for each file's absolute path.
+        """
         data = dict(self._draft.data)
         if self.agents:
             data["agents"] = {label: expanded(agent) for label, agent in data["agents"].items()}
-        plain: dict[str, Any] = self._portable(data, self.place, ())
+        plain: dict[str, Any] = self._portable(data, self.place, (), name_of)
         return plain
 
-    def _portable(self, value: Any, place: Place, path: tuple[Key, ...]) -> Any:
+    def _portable(self, value: Any, place: Place, path: tuple[Key, ...], name_of: Callable[[Path], str]) -> Any:
         if is_file(value):
-            return {"file": str(self._files.path(value["file"], place / "file").absolute())}
+            return {"file": name_of(self._files.path(value["file"], place / "file").absolute())}
         if isinstance(value, dict):
-            return {key: self._portable(item, place / key, (*path, key)) for key, item in value.items()}
+            return {key: self._portable(item, place / key, (*path, key), name_of) for key, item in value.items()}
         if isinstance(value, list):
-            return [self._portable(item, place / index, (*path, index)) for index, item in enumerate(value)]
+            return [self._portable(item, place / index, (*path, index), name_of) for index, item in enumerate(value)]
         keys = [key for key in path if isinstance(key, str) and key not in ("changes", "transitions")]
         if keys == ["mdp", "path"] or path[:3] == ("experiment", "sweep", "mdp.path"):
-            return str(self._files.path(as_text(value), place).absolute())
+            return name_of(self._files.path(as_text(value), place).absolute())
         is_name = keys[0] != "parameters" and not isinstance(self.mdp, RulesMdp) and set(keys[-2:]) & set(_NAME_KEYS)
         return as_text(value) if is_name and isinstance(value, SpeltInteger | SpeltFloat) else unspelt(value)
 

@@ -1,0 +1,5 @@
+"""For programs that own the loop: agents that act and observe, and MDPs as Gymnasium environments."""
+
+from tabplan_spec.embedding.agents import Agent, agent, load_agent
+
+__all__ = ["Agent", "agent", "load_agent"]

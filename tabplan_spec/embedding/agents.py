@@ -1,0 +1,198 @@
+"""An agent that a host program asks for actions and tells what happened."""
+
+from __future__ import annotations
+
+import math
+import os
+import threading
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from tabplan_spec.embedding import saving
+from tabplan_spec.engine import steps
+from tabplan_spec.engine.models import LearnedModel
+from tabplan_spec.engine.protocols import NONE
+from tabplan_spec.fit import agent_misfits, chosen_label
+from tabplan_spec.interpreter import Assembly, Recipe, knowledge, stages_for
+from tabplan_spec.interpreter.stage import Key
+from tabplan_spec.loading import load
+from tabplan_spec.mdp import Mdp
+from tabplan_spec.problems import SpecError
+from tabplan_spec.spec import Spec
+from tabplan_spec.spec.agents import read_agent
+
+PathLike = str | os.PathLike[str]
+
+
+def agent(
+    source: Spec | PathLike | Mapping[str, Any],
+    label: str | None = None,
+    *,
+    seed: int | None = None,
+    mdp: Mdp | None = None,
+) -> Agent:
+    """One of a spec's agents, on the spec's MDP; or an agent's own keys, such as `{"preset": "mcts"}`, on `mdp`.
+
+    With the experiment's seed, which is the default, it makes the choices of that experiment's first run.
+    """
+    if isinstance(source, Mapping) and "tabplan" not in source:
+        if mdp is None:
+            raise TypeError("an agent given by its own keys needs `mdp=`; a whole spec has the key `tabplan`")
+        written, place = read_agent(source, mdp.spec.parameters if mdp.spec else {})
+        recipe = Recipe(written, label or "agent", mdp.spec, place, dict(source))
+    else:
+        spec = source if isinstance(source, Spec) else load(source)
+        recipe = Recipe.of(spec, chosen_label(spec, label))
+    world = mdp or Mdp.from_spec(recipe.spec)  # type: ignore[arg-type]
+    if problems := agent_misfits(recipe.agent, recipe.place, recipe.spec, world):
+        raise SpecError(*problems)
+    seed = recipe.experiment.seed if seed is None else seed
+    if not 0 <= seed < 2**63:
+        raise ValueError(f"`seed` is from 0 to 2**63 - 1, not {seed}")
+    assembly = Assembly(recipe, stages_for(recipe, mdp))
+    steps.begin(assembly.agent, int(seed), 0)
+    return Agent(assembly, mdp)
+
+
+def load_agent(path: PathLike, *, mdp: Mdp | None = None) -> Agent:
+    """An agent as it was saved. `mdp` is needed only for a simulator, which a file cannot hold."""
+    loaded = saving.load(Path(path), mdp)
+    return Agent(loaded.assembly, loaded.mdp, loaded.expected, loaded.prepared, loaded.folder)
+
+
+class Agent:
+    """Made by `agent` or `load_agent`.
+
+    A state or an action is a name (str), an index (int) or its variables (dict), and is answered in kind; with a
+    simulator, it is the host's own object. One that the MDP does not have is a ValueError.
+    """
+
+    def __init__(
+        self, assembly: Assembly, mdp: Mdp | None, expected: int = NONE, prepared: bool = False, folder: object = None
+    ) -> None:
+        self._assembly, self._mdp, self._lock = assembly, mdp, threading.RLock()
+        self._expected = expected
+        """Where the episode goes on; NONE between episodes."""
+        self._prepared = prepared
+        """Whether the agent has been asked to act since it last observed."""
+        self._folder = folder  # a loaded agent's files last as long as it does
+        clock = assembly.agent.clock[0]
+        self._steps, self._period = int(clock["steps"]), int(clock["episode_steps"])
+        self._sign = -1.0 if assembly.stage.mdp.costs else 1.0
+
+    def __repr__(self) -> str:
+        return f"<Agent {self._assembly.recipe.label}: {self._steps:,} steps>"
+
+    def act(self, state: Key) -> Any:
+        """The action to take. Asking changes nothing that the agent has learned from experience."""
+        with self._lock:
+            assembly = self._assembly
+            index = self._state(state)
+            if assembly.stage.is_terminal(index):
+                raise ValueError(f"state {state!r} is terminal, so it has no action")
+            pair = steps.decide(assembly.agent, index)
+            assembly.raise_failure()
+            self._prepared = True
+            return assembly.stage.action_of(index, pair, state)
+
+    def observe(
+        self, state: Key, action: Key, reward: float, next_state: Key, terminated: bool = False, truncated: bool = False
+    ) -> None:
+        """Learn from one real step. Where the MDP has costs, `reward` is the cost.
+
+        `terminated` says that nothing follows, and `truncated` that the episode stops short. A step that does not
+        start where the last one ended begins a new episode, as if the last had been truncated.
+        """
+        if not math.isfinite(reward):
+            raise ValueError(f"the reward must be a finite number, not {reward}")
+        with self._lock:
+            assembly = self._assembly
+            index = self._state(state)
+            stage, period = assembly.stage, self._period
+            pair = stage.pair_of(index, action)
+            if terminated and next_state is None:
+                reached = stage.end_state
+            else:
+                reached = stage.next_state_of(next_state, index, period)
+            ended = stage.is_terminal(reached)
+            if terminated and not ended:
+                reached, ended = stage.end_state, True
+            if self._expected not in (NONE, index):
+                steps.break_off(assembly.agent, self._expected)
+                period = 0
+            cut = bool(truncated) and not ended
+            step = (index, pair, self._sign * float(reward), reached, ended, cut, self._prepared)
+            while not steps.observe(assembly.agent, *step):
+                assembly.grow()
+            self._steps, self._prepared = self._steps + 1, False
+            self._expected, self._period = (NONE, 0) if ended or cut else (reached, period + 1)
+            assembly.raise_failure()
+            if self._steps >= assembly.change_at:
+                self._expected = assembly.change(self._expected)
+                self._period *= self._expected != NONE
+
+    @property
+    def steps(self) -> int:
+        """The number of real steps observed."""
+        return self._steps
+
+    def action_values(self, state: Key | None = None) -> dict[Any, Any]:
+        """`{action: Q}` in one state, or `{state: {action: Q}}` in all."""
+        self._require(self._assembly.recipe.agent.keeps_action_values, "action values")
+        return self._by_pair(knowledge.estimates, state)
+
+    def tau(self, state: Key | None = None) -> dict[Any, Any]:
+        """The real steps since each action was last tried, in the shape of `action_values`."""
+        self._require(len(self._assembly.agent.history.last_tried) > 0, "record of what it has tried")
+        return self._by_pair(knowledge.tau, state)
+
+    def values(self) -> dict[Any, float]:
+        """`{state: value}`: the best action value or, for `learn: td`, the state value."""
+        assembly, stage = self._assembly, self._assembly.stage
+        if assembly.recipe.agent.learn.kind == "td":
+            with self._lock:
+                values = knowledge.estimates(assembly)
+                return {stage.state_key(state): values.item(state) for state in stage.acting_states()}
+        return {state: self._best(row.values()) for state, row in self.action_values().items()}
+
+    def policy(self) -> dict[Any, Any]:
+        """`{state: action}`: the greedy policy, with the first of any tied actions."""
+        return {state: self._best(row, key=row.get) for state, row in self.action_values().items()}
+
+    def model(self) -> Mdp:
+        """What the agent plans with, as an MDP to solve, graph or export."""
+        with self._lock:
+            assembly, model = self._assembly, self._assembly.agent.model
+            self._require(assembly.recipe.agent.model.kind != "none", "model")
+            if not isinstance(model, LearnedModel):
+                return assembly.stage.mdp
+            self._require(self._steps > 0, "model until it has observed a step")
+            return Mdp(knowledge.learned_table(assembly, model))
+
+    def save(self, path: PathLike) -> None:
+        """Write everything that `load_agent` needs to carry on from here."""
+        with self._lock:
+            saving.save(saving.Saved(self._assembly, self._mdp, self._expected, self._prepared), Path(path))
+
+    @property
+    def _best(self) -> Callable[..., Any]:
+        return max if self._sign > 0 else min
+
+    def _state(self, key: Key) -> int:
+        return self._assembly.stage.state_of(key, self._period)
+
+    def _by_pair(self, read: Callable[..., NDArray[Any]], state: Key | None) -> dict[Any, Any]:
+        with self._lock:
+            assembly, stage = self._assembly, self._assembly.stage
+            if state is None:
+                return knowledge.by_state(stage, stage.acting_states(), read(assembly))
+            index = self._state(state)
+            numbers = read(assembly, knowledge.pairs_of(stage, index))
+            return knowledge.by_action(stage, index, numbers, "" if isinstance(state, Mapping) else state)
+
+    def _require(self, has_it: bool, what: str) -> None:
+        if not has_it:
+            raise ValueError(f"the agent `{self._assembly.recipe.label}` has no {what}")

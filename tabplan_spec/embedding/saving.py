@@ -1,0 +1,174 @@
+"""An agent in a file: a zip of `agent.json`, its memory as .npy arrays, and whatever defines its MDP."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import json
+import zipfile
+import zlib
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tabplan_spec.atomic import replacing_file
+from tabplan_spec.bundle import Bundle
+from tabplan_spec.engine.memory import memory_of, restore
+from tabplan_spec.interpreter import Assembly, Recipe, stages_for
+from tabplan_spec.limits import Limits
+from tabplan_spec.mdp import Mdp
+from tabplan_spec.problems import Problem, SpecError
+from tabplan_spec.spec import Spec
+from tabplan_spec.spec.agents import expanded, read_agent
+from tabplan_spec.tables import Names, Space, Table, Variable
+
+FORMAT = 1
+Entries = dict[str, bytes]
+
+
+@dataclass(frozen=True)
+class Saved:
+    assembly: Assembly
+    mdp: Mdp | None
+    """One that the host gave in place of the spec's."""
+    expected: int
+    prepared: bool
+    folder: object = None
+
+
+def save(saved: Saved, path: Path) -> None:
+    assembly, recipe, mdp = saved.assembly, saved.assembly.recipe, saved.mdp
+    entries = {f"memory/{name}.npy": _packed(array) for name, array in memory_of(assembly.agent)}
+    about: dict[str, Any] = {
+        "tabplan_agent": FORMAT,
+        "label": recipe.label,
+        "agent": recipe.own_keys and expanded(recipe.own_keys),
+        "spec": recipe.spec and _stored_spec(recipe.spec, "spec", entries),
+        "mdp": mdp and _stored_mdp(mdp, entries),
+        "stage": assembly.stage.saved(),
+        "phase": assembly.phase,
+        "room": assembly.room,
+        "expected": saved.expected,
+        "prepared": saved.prepared,
+    }
+    entries["agent.json"] = json.dumps(about, indent=1).encode()
+    entries["sha256"] = _digest(entries)
+    with replacing_file(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, content in entries.items():
+            archive.writestr(name, content)
+
+
+def load(path: Path, simulator: Mdp | None) -> Saved:
+    entries, about = _read(path)
+    folder = TemporaryDirectory(prefix="tabplan-")
+    spec = about["spec"] and _restored_spec(about["spec"], "spec", entries, Path(folder.name))
+    mdp = about["mdp"] and _restored_mdp(about["mdp"], entries, Path(folder.name), simulator)
+    if about["mdp"] and mdp is None:
+        hint = "pass it again: `load_agent(path, mdp=Mdp.from_simulator(...))`"
+        raise _unreadable(path, "this agent was made on a simulator, which a file cannot hold", hint)
+    if about["agent"] is None:
+        recipe = Recipe.of(spec, about["label"])
+    else:
+        written, place = read_agent(about["agent"], spec.parameters if spec else {})
+        recipe = Recipe(written, about["label"], spec, place, about["agent"])
+    stages = stages_for(recipe, mdp)
+    stages[about["phase"]].restore(about["stage"])
+    assembly = Assembly(recipe, stages, about["room"])
+    memory = _arrays(entries, "memory")
+    if _layout(memory) != _layout(dict(memory_of(assembly.agent))):
+        raise _unreadable(path, "what this agent has learned does not fit its MDP", "pass the MDP that it was made on")
+    restore(assembly.agent, memory)
+    assembly.enter(about["phase"])
+    return Saved(assembly, mdp, about["expected"], about["prepared"], folder)
+
+
+def _read(path: Path) -> tuple[Entries, dict[str, Any]]:
+    damaged = _unreadable(path, "this is not a saved agent, or it is damaged", "save it again with `agent.save`")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            entries = {name: archive.read(name) for name in archive.namelist()}
+        about = json.loads(entries["agent.json"])
+        version = about["tabplan_agent"]
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, NotImplementedError):
+        raise damaged from None
+    if version != FORMAT:
+        raise _unreadable(path, f"this agent has format {version}, and this release reads {FORMAT}", "upgrade tabplan")
+    # The arrays hold indices that compiled code follows unchecked, so an edited file is refused as well.
+    if entries.pop("sha256", None) != _digest(entries):
+        raise damaged
+    return entries, about
+
+
+def _stored_spec(spec: Spec, folder: str, entries: Entries) -> dict[str, Any]:
+    bundle = Bundle.of(spec)
+    entries.update({f"{folder}/{name}": content for name, content in bundle.files.items()})
+    return {"data": bundle.data, "limits": asdict(bundle.limits)}
+
+
+def _restored_spec(stored: dict[str, Any], folder: str, entries: Entries, scratch: Path) -> Spec:
+    (scratch / folder).mkdir()
+    return Bundle(stored["data"], _within(entries, folder), Limits(**stored["limits"])).unpack(scratch / folder)
+
+
+def _stored_mdp(mdp: Mdp, entries: Entries) -> dict[str, Any]:
+    if mdp.spec is not None and not mdp.varies_by_run:
+        return {"spec": _stored_spec(mdp.spec, "mdp", entries)}
+    if mdp.simulator is not None:
+        return {"simulator": True}
+    table = mdp.table
+    plain: dict[str, Any] = {}
+    for name, value in ((field.name, getattr(table, field.name)) for field in fields(table)):
+        if isinstance(value, Names):
+            plain[name], value = asdict(value.space), value.codes
+        if isinstance(value, np.ndarray):
+            entries[f"table/{name}.npy"] = _packed(value)
+        elif isinstance(value, int | float):
+            plain[name] = value
+    return {"table": plain}
+
+
+def _restored_mdp(stored: dict[str, Any], entries: Entries, scratch: Path, simulator: Mdp | None) -> Mdp | None:
+    if "spec" in stored:
+        return Mdp.from_spec(_restored_spec(stored["spec"], "mdp", entries, scratch))
+    if "simulator" in stored:
+        return simulator
+    plain, arrays = stored["table"], _arrays(entries, "table")
+    table = {**plain, **arrays}
+    for name in ("states", "actions"):
+        variables = tuple(Variable(**variable) for variable in plain[name]["variables"])
+        table[name] = Names(Space(variables, plain[name]["positional"]), arrays[name])
+    return Mdp(Table(**table))
+
+
+def _packed(array: NDArray[Any]) -> bytes:
+    buffer = io.BytesIO()
+    np.save(buffer, array, allow_pickle=False)
+    return buffer.getvalue()
+
+
+def _arrays(entries: Entries, folder: str) -> dict[str, NDArray[Any]]:
+    return {
+        name.removesuffix(".npy"): np.load(io.BytesIO(content), allow_pickle=False)
+        for name, content in _within(entries, folder).items()
+    }
+
+
+def _within(entries: Entries, folder: str) -> Entries:
+    return {name.removeprefix(f"{folder}/"): data for name, data in entries.items() if name.startswith(f"{folder}/")}
+
+
+def _layout(memory: dict[str, NDArray[Any]]) -> dict[str, tuple[Any, ...]]:
+    return {name: (array.shape, array.dtype.names) for name, array in memory.items()}
+
+
+def _digest(entries: Entries) -> bytes:
+    digests = [hashlib.sha256(part).digest() for name in sorted(entries) for part in (name.encode(), entries[name])]
+    return hashlib.sha256(b"".join(digests)).hexdigest().encode()
+
+
+def _unreadable(path: Path, message: str, hint: str) -> SpecError:
+    return SpecError(Problem(file=str(path), code="unreadable-agent", message=message, hint=hint))
