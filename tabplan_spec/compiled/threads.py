@@ -49,4 +49,7 @@ class Threads:
             return [kernel(*arguments, *over[0])]
         self._pool = self._pool or ThreadPoolExecutor(cores())
         others = [self._pool.submit(kernel, *arguments, *span) for span in over[1:]]
-        return [kernel(*arguments, *over[0]), *(other.result() for other in others)]
+        results = [kernel(*arguments, *over[0])]
+        for other, span in zip(others, over[1:], strict=True):  # on a busy machine a thread may not have begun
+            results.append(kernel(*arguments, *span) if other.cancel() else other.result())
+        return results

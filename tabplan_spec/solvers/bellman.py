@@ -60,6 +60,17 @@ def back_up(
 
 
 @kernel
+def improve(rows: Rows, values: Floats, policy: Integers, margin: float, states: Integers) -> int:
+    """Switch pairs as `back_up` does, in these states alone. Returns how many switched."""
+    switched = 0
+    for state in states:
+        best, chosen, held = best_action(rows, unsigned(state), values, policy[state])
+        if best > held + margin:
+            policy[state], switched = chosen, switched + 1
+    return switched
+
+
+@kernel
 def sweep(rows: Rows, values: Floats, order: Indices, overshoot: Floats) -> float:
     """Back up states in place, in `order`, and return the largest change.
 

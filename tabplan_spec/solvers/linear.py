@@ -29,6 +29,7 @@ class Linear:
     def __init__(self) -> None:
         self.work = 0.0
         """What the last solve took."""
+        self._steps = 0
         self._factored: _Factored | None = None
 
     def solve(self, chain: Chain, right: Floats, accuracy: float) -> Floats:
@@ -41,17 +42,17 @@ class Linear:
 
         x, step_work = np.zeros_like(right), 4.0 * chain.first[-1] + 20 * len(right)
         steps = _bicgstab(chain, right / scale, x, accuracy)
-        allowed = 0 if known and len(known.pivot) == len(x) else _FIRST_STEPS
+        allowed = 0 if known and len(known.pivot) == len(x) else max(_FIRST_STEPS, 2 * self._steps)
         taken = _count(steps, allowed)
         if taken == allowed:
             lu_work = _lu_work(moves(chain))
             if not (known and lu_work < 4 * known.work):
-                allowed += int(min(lu_work / step_work / 2, _MOST_STEPS))
+                allowed = max(allowed, int(min(lu_work / step_work / 2, _MOST_STEPS)))
                 taken += _count(steps, allowed - taken)
             if taken == allowed and lu_work <= _MOST_LU_WORK:
                 self._factored, self.work = _Factored(chain, lu_work), lu_work
                 return self._factored.solve(right)
-        self.work = taken * step_work
+        self.work, self._steps = taken * step_work, min(taken, _MOST_STEPS)
         return np.where(np.isfinite(x), x * scale, 0.0)
 
 

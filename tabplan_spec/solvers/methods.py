@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tabplan_spec.solvers import bellman, ordering
+from tabplan_spec.solvers.rows import Integers
 from tabplan_spec.solvers.search import Search
 from tabplan_spec.tables.paths import Mask
 
@@ -59,10 +60,23 @@ def policy_iteration(search: Search, *, hurried: bool = False) -> Iterator[None]
             return
         switched, rough = search.policy != before, hurried and search.switched and not idle
         search.evaluate_policy(1e-2 * 0.5**turn if rough else 0.0)
+        if rough and search.ending is None and switched.mean() < 0.25:
+            _dwell_on(search, np.flatnonzero(switched))
         if hurried and turn >= _ROUNDS_BEFORE_SWEEPING and switched.any():
             if turn >= _ROUNDS_BEFORE_RALLYING and turn.bit_count() == 1 and search.rows.discount < 1:
                 _rally(search, search.values >= search.values[switched].max())
             _sweep_to_and_fro(search)
+
+
+def _dwell_on(search: Search, states: Integers) -> None:
+    """With many actions a backup costs more than an evaluation, so settle the few states that are still changing."""
+    for _ in range(10):
+        if search.job.linear.work > len(search.rows.next_state):
+            return
+        switched = bellman.improve(search.rows, search.values, search.policy, search.rounding, states)
+        search.evaluate_policy(1e-2 if switched else 0.0)
+        if not switched:
+            return
 
 
 def _sweep_to_and_fro(search: Search) -> None:

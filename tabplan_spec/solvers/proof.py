@@ -8,11 +8,12 @@ import numpy as np
 from tabplan_spec.solvers import bellman
 from tabplan_spec.solvers.job import Solved, is_enough, largest
 from tabplan_spec.solvers.methods import policy_iteration
-from tabplan_spec.solvers.rows import EPSILON
+from tabplan_spec.solvers.rows import EPSILON, Rows
 from tabplan_spec.solvers.search import Search
 from tabplan_spec.tables import Floats
 
 _ATTEMPTS = 3
+_RAISING_WORK = 400_000_000
 _CHEAP_OUTCOMES = 1_000_000
 
 
@@ -46,27 +47,50 @@ def _bracketed(search: Search, rough: Solved) -> Solved:
     The error is the optimal value when advantages are the rewards. Values that no action can beat lie above the
     optimum; values that a policy which ends does beat lie below that policy's, and so below the optimum too.
     """
-    rows, job, best = search.rows, search.job, rough
+    rows, job = search.rows, search.job
     advantage, doubt = bellman.advantages(rows, rough.values)
     doubt += job.doubt
-    chosen = rough.policy[rough.policy >= 0]
-    margin = max((np.abs(advantage) + doubt)[chosen].max(initial=0.0), advantage.max(initial=0.0)) / 16 or 1e-200
-    for _ in range(_ATTEMPTS):
-        above = _error_search(search, advantage + doubt + margin, margin)
-        below = _error_search(search, advantage - doubt - margin, margin)
-        high, low = above.values, below.values
-        beaten, rounding = bellman.advantages(rows.paying(advantage + doubt), high)
-        holds = (beaten + rounding <= 0).all()
-        beaten, rounding = bellman.advantages(rows.paying(advantage - doubt), low)
-        holds &= (beaten >= rounding)[below.policy[below.policy >= 0]].all()
-        values = rough.values + (high + low) / 2
-        bound = float((high - low).max() / 2 + 2 * EPSILON * (largest(values) + largest(high) + largest(low)))
-        if holds and bound < best.bound:
-            best = Solved(values, below.policy, bound, rough.method)
-        if best.bound <= job.tolerance:
+    favoured, hindered = rows.paying(advantage + doubt), rows.paying(advantage - doubt)
+    margin = max(largest(hindered.reward[rough.policy[rough.policy >= 0]]), favoured.reward.max(initial=0.0)) / 16
+    margin = max(margin, 1e-200)
+
+    high, low, policy = np.full(rows.states, np.inf), np.full(rows.states, -np.inf), rough.policy
+    for attempt in range(_ATTEMPTS):
+        above = _error_search(search, favoured.reward + margin, margin)
+        if (_shortfall(favoured, above.values) <= 0).all():
+            high = np.minimum(high, above.values)
+        below = _error_search(search, hindered.reward - margin, margin)
+        surplus, rounding = bellman.advantages(hindered, below.values)
+        if (surplus >= rounding)[below.policy[below.policy >= 0]].all() and below.values.sum() > low.sum():
+            low, policy = below.values, below.policy
+        if attempt == 0 and not (high - low).max() <= job.tolerance:
+            high = np.minimum(high, _raised_until_unbeaten(rows, rough.values, job.doubt) - rough.values)
+        gap = (high - low).max()
+        if gap <= job.tolerance:
             break
-        margin *= min(max(job.tolerance / bound / 4, 1e-3), 0.1) if holds else 1e-3
-    return best
+        margin *= np.clip(job.tolerance / gap / 2, 1e-3, 0.1)
+    values = rough.values + (high + low) / 2
+    bound = float(gap / 2 + 2 * EPSILON * (largest(values) + largest(high) + largest(low)))
+    return Solved(values, policy, bound, rough.method) if bound < rough.bound else rough
+
+
+def _shortfall(rows: Rows, values: Floats) -> Floats:
+    """For each state, the most by which an action may beat its value."""
+    return rows.best_of(np.add(*bellman.advantages(rows, values)))
+
+
+def _raised_until_unbeaten(rows: Rows, values: Floats, doubt: float) -> Floats:
+    """Values above the optimum, or infinite ones.
+
+    Where tied actions can wander almost for ever, no margin for each step is small enough. But such states all have
+    one value, and between equal values there is no rounding.
+    """
+    for _ in range(_RAISING_WORK // (len(rows.next_state) + 20_000) if (rows.reward == 0).any() and not doubt else 0):
+        shortfall = _shortfall(rows, values)
+        if (shortfall <= 0).all():
+            return values
+        values = np.where(shortfall > 0, np.maximum(values + shortfall, np.nextafter(values, np.inf)), values)
+    return np.full(len(values), np.inf)
 
 
 def _error_search(search: Search, reward: Floats, margin: float) -> Search:
