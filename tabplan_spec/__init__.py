@@ -10,7 +10,9 @@ if TYPE_CHECKING:
     from tabplan_spec.embedding import agent as agent
     from tabplan_spec.embedding import load_agent as load_agent
     from tabplan_spec.embedding import to_gymnasium as to_gymnasium
+    from tabplan_spec.exact import Evaluation as Evaluation
     from tabplan_spec.exact import Solution as Solution
+    from tabplan_spec.exact import evaluate as evaluate
     from tabplan_spec.exact import solve as solve
     from tabplan_spec.experiment import Results as Results
     from tabplan_spec.experiment import load_results as load_results
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Agent": "embedding",
     "Decision": "decisions",
+    "Evaluation": "exact",
     "Limits": "limits",
     "Mdp": "mdp",
     "Problem": "problems",
@@ -36,6 +39,7 @@ _HOMES = {
     "SpecError": "problems",
     "agent": "embedding",
     "decide": "decisions",
+    "evaluate": "exact",
     "load": "loading",
     "load_agent": "embedding",
     "load_results": "experiment",

@@ -99,12 +99,13 @@ def from_file(path: Path, table: Table) -> Entries:
 
 
 def unknown(what: str, name: str, names: Names, place: Place, *, on_key: bool = False) -> SpecError:
+    message = f"the policy names the {what} `{name}`, and there is none"
+    return place.error(f"unknown-{what}", message, nearest_hint(what, name, names), on_key=on_key)
+
+
+def nearest_hint(what: str, name: str, names: Names) -> str | None:
     known = list(islice(names, _NAMES_SEARCHED))
-    examples = f"{what}s have names such as " + ", ".join(f"`{each}`" for each in known[:3])
-    hint = did_you_mean(name, known, examples)
-    return place.error(
-        f"unknown-{what}", f"the policy names the {what} `{name}`, and there is none", hint, on_key=on_key
-    )
+    return did_you_mean(name, known, f"{what}s have names such as " + ", ".join(f"`{each}`" for each in known[:3]))
 
 
 def _not_a_chance(value: Any, place: Place) -> SpecError:
@@ -119,11 +120,11 @@ def _state_codes(space: Space, state: str | tuple[Any, ...]) -> Codes:
         with suppress(KeyError):
             return space.encode(state)
     period, name = state if isinstance(state, tuple) else (ANY_PERIOD, state)
-    codes = _timeless(space).encode(written(name))
+    codes = timeless(space).encode(written(name))
     return (*codes[:column], period, *codes[column:])
 
 
-def _timeless(space: Space) -> Space:
+def timeless(space: Space) -> Space:
     return Space(tuple(variable for variable in space.variables if variable.name != "period"), space.positional)
 
 

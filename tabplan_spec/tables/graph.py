@@ -10,18 +10,23 @@ from typing import IO, Any
 import networkx as nx
 import numpy as np
 
+from tabplan_spec.limits import Limits
 from tabplan_spec.problems import Place, SpecError, did_you_mean
 from tabplan_spec.tables.dot import printable
 from tabplan_spec.tables.names import written
 from tabplan_spec.tables.rows import Rows, from_named_rows
 from tabplan_spec.tables.table import Table, owners
 
+_SIGNATURE = {"tabplan": 1}
+"""In a graph file: the version of its attributes, and the sign that it may be written over."""
 
-def to_networkx(table: Table) -> nx.MultiDiGraph[str]:
+
+def to_networkx(table: Table, limits: Limits = Limits()) -> nx.MultiDiGraph[str]:
     """A node for each state, and an edge for each outcome of each action.
 
     Nodes have `start` (a probability) and `terminal`; edges have `action`, `probability`, and `reward` or `cost`.
     """
+    limits.check("graph_edges", len(table.next_state), table.place)
     graph: nx.MultiDiGraph[str] = nx.MultiDiGraph(discount=table.discount, must_end=table.must_end)
     names, actions, paid = list(table.states), list(table.actions), "cost" if table.costs else "reward"
     for name, start, terminal in zip(names, table.start.tolist(), table.terminal.tolist(), strict=True):
@@ -83,8 +88,9 @@ def from_networkx(
     return from_named_rows(rows, names, list(actions), starts, terminals, place=Place(), costs=sign < 0, **fields)
 
 
-def write_graphml(table: Table, file: IO[bytes]) -> None:
-    graph = to_networkx(table)
+def write_graphml(table: Table, file: IO[bytes], limits: Limits = Limits()) -> None:
+    graph = to_networkx(table, limits)
+    graph.graph.update(_SIGNATURE)
     if renamed := {name: printable(name) for name in graph if printable(name) != name}:
         graph = nx.relabel_nodes(graph, renamed)
     if any(printable(name) != name for name in table.actions):
@@ -96,9 +102,11 @@ def write_graphml(table: Table, file: IO[bytes]) -> None:
     nx.write_graphml_xml(graph, file, edge_id_from_attribute="id", named_key_ids=True)
 
 
-def drawing(table: Table) -> nx.MultiDiGraph[Any]:
+def drawing(table: Table, limits: Limits = Limits()) -> nx.MultiDiGraph[Any]:
     """For `dot`. As in Sutton and Barto's figures, a state is a circle, and an action left to chance is a dot."""
+    limits.check("graph_edges", len(table.next_state), table.place)
     graph: nx.MultiDiGraph[Any] = nx.MultiDiGraph(rankdir="LR")
+    graph.graph.update(_SIGNATURE)
     paid = "cost" if table.costs else "reward"
     rewards = None if table.outcome_reward is None else table.shown(table.outcome_reward)
     means = table.shown(table.reward)

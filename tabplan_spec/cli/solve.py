@@ -1,0 +1,81 @@
+"""`tabplan solve`: the optimal policy and its value."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tabplan_spec.cli import options, solving
+from tabplan_spec.problems import Place
+
+if TYPE_CHECKING:
+    from tabplan_spec.exact import Solution
+
+State = Annotated[
+    str | None, typer.Option("--state", metavar="NAME", help="Compare the actions in this state, not in the start.")
+]
+
+
+def command(
+    path: options.SpecPath,
+    swept: solving.Swept = None,
+    settings: options.Set = None,
+    sweep: solving.Sweep = False,
+    method: solving.MethodName = None,
+    tolerance: solving.Tolerance = None,
+    at_step: solving.AtStep = 0,
+    state: State = None,
+    rows: solving.Rows = 30,
+    out: options.Out = None,
+    limits: options.Limit = None,
+    as_json: options.Json = False,
+) -> None:
+    """Find the best policy, with a proved error bound.
+
+    SPEC may also be a model file. --out writes policy.csv, values.csv and action_values.csv.
+    """
+    spec = options.load_spec(path, settings, limits)
+    points = solving.points(spec, sweep, swept)
+
+    from tabplan_spec.cli.printing import print_json, progress_bar
+    from tabplan_spec.cli.solution_view import SweepView, print_solution
+    from tabplan_spec.exact import solve
+
+    view, summaries = SweepView(rows), list[dict[str, Any]]()
+    with solving.written_to(out, "solution", spec, sweep) as folder:
+        for point, at_point in points:
+            with solving.at_point(point):
+                solving.build(at_point, at_step)
+                with progress_bar(f"Solving {solving.written_settings(point)}") as progress:
+                    solution = solve(at_point, method=method, tolerance=tolerance, at_step=at_step, progress=progress)
+                asked = _state_asked(solution, state)
+            values = {"state": asked, "action_values": solution.action_values(asked)} if state else {}
+            summaries.append({"settings": point, **solution.summary(), **values})
+            if folder is not None:
+                with progress_bar("Writing"):
+                    folder.add(solution, point)
+            if sweep and not as_json:
+                view.add(solution, point)
+
+    if as_json:
+        print_json({"results": summaries} if sweep else summaries[0])
+        return
+    if sweep:
+        view.print()
+    else:
+        print_solution(solution, asked, rows)
+    solving.print_written(folder)
+
+
+def _state_asked(solution: Solution, name: str | None) -> str:
+    if name is None:
+        return solution.start_state
+    try:
+        solution.value(name)
+    except KeyError:
+        from tabplan_spec.policies.entries import nearest_hint
+
+        hint = nearest_hint("state", name, solution.table.states)
+        raise Place().error("unknown-state", f"there is no state `{name}`", hint) from None
+    return name

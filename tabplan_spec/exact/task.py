@@ -1,0 +1,88 @@
+"""What `solve` and `evaluate` are asked to work on, and with which settings."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any, cast
+
+import numpy as np
+from numba.core.event import install_timer
+
+from tabplan_spec.loading import load
+from tabplan_spec.mdp import Mdp
+from tabplan_spec.problems import Place, did_you_mean
+from tabplan_spec.solvers import METHODS, Answer, Evaluation, optimum, policy_values
+from tabplan_spec.solvers.optimal import Criterion
+from tabplan_spec.spec import Spec
+from tabplan_spec.spec.jobs import Solve
+from tabplan_spec.tables import Floats, Table
+
+Source = Spec | Mdp | str | PathLike[str] | Mapping[str, Any]
+Progress = Callable[[float, float], None]
+"""Told how much is done, and how much there is."""
+_DEFAULTS = Solve()
+
+
+@dataclass(frozen=True)
+class Task:
+    mdp: Mdp
+    spec: Spec | None
+    method: str
+    tolerance: float
+    criterion: Criterion
+
+    @classmethod
+    def of(
+        cls, source: Source, method: str | None, tolerance: float | None, criterion: str | None, at_step: int
+    ) -> Task:
+        """A setting that the caller leaves out comes from the spec's `solve` section."""
+        spec = source.spec if isinstance(source, Mdp) else source if isinstance(source, Spec) else load(source)
+        written = _DEFAULTS if spec is None else spec.solve
+        method = _one_of("method", method or written.method, METHODS)
+        criterion = _one_of("criterion", criterion or written.criterion, ("total", "average"))
+        if tolerance is not None and not 0 < tolerance < np.inf:
+            raise Place().error("out-of-range", f"`tolerance` must be a number above 0, and is {tolerance}")
+        mdp = source if isinstance(source, Mdp) else Mdp.from_spec(cast(Spec, spec), at_step)
+        return cls(mdp, spec, method, tolerance or written.tolerance, cast(Criterion, criterion))
+
+    def optimum(self, table: Table, progress: Progress | None) -> Answer:
+        return optimum(
+            table,
+            criterion=self.criterion,
+            method=self.method,
+            tolerance=self.tolerance,
+            progress=progress,
+            limits=self.mdp.limits,
+        )
+
+    def policy_values(self, table: Table, chance: Floats, reward: Floats | None = None) -> Evaluation:
+        settings: dict[str, Any] = {"criterion": self.criterion, "tolerance": self.tolerance, "limits": self.mdp.limits}
+        return policy_values(table, chance, reward=reward, **settings)
+
+
+def from_start(table: Table, values: Floats) -> float:
+    """The mean over the start states. Other states' values may be infinite."""
+    starts = np.flatnonzero(table.start)
+    with np.errstate(invalid="ignore"):
+        return float(np.sum(table.start[starts] * values[starts]))
+
+
+@contextmanager
+def stopwatch() -> Iterator[Callable[[], float]]:
+    """Gives a function that tells, afterwards, the seconds spent on anything but compiling and loading kernels."""
+    compiling: list[float] = []
+    began = time.perf_counter()
+    with install_timer("numba:compiler_lock", compiling.append):
+        yield lambda: ended - began - sum(compiling)
+    ended = time.perf_counter()
+
+
+def _one_of(what: str, value: str, known: tuple[str, ...]) -> str:
+    if value not in known:
+        hint = did_you_mean(value, known, f"use one of {', '.join(known)}")
+        raise Place().error("unknown-value", f"there is no {what} `{value}`", hint)
+    return value
