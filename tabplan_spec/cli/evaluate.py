@@ -40,18 +40,17 @@ def command(
     """
     if label is not None and policy is not None:
         raise typer.BadParameter("give --agent or --policy, not both")
-    spec = options.load_spec(path, settings, limits)
+    spec = solving.with_sweep(options.load_spec(path, settings, limits), sweep, swept)
     name = policy or _label(spec, label)
     given = name if policy in (None, "random", "optimal") else Path(name)
-    points = solving.points(spec, sweep, swept)
 
     from tabplan_spec.cli.evaluation_view import print_evaluation, print_sweep
     from tabplan_spec.cli.printing import print_json, progress_bar
     from tabplan_spec.exact import evaluate
 
     summaries: list[dict[str, Any]] = []
-    with solving.written_to(out, "evaluation", spec, sweep, policy=name) as folder:
-        for point, at_point in points:
+    with solving.written_to(out, "evaluation", spec, sweep, at_step=at_step, policy=name) as folder:
+        for point, at_point in solving.points(spec, sweep):
             with solving.at_point(point):
                 solving.build(at_point, at_step)
                 with progress_bar(f"Evaluating {solving.written_settings(point)}") as progress:

@@ -39,7 +39,8 @@ def print_evaluation(result: Evaluation, name: str, rows: int) -> None:
     compared = [(value_name(table.costs, is_average), result.start_value, result.optimal_value)]
     compared += [(each, amount, result.optimal_measures.get(each)) for each, amount in result.measures.items()]
     totals = table_of(["", name, "optimal", "difference"], [_compared(*row, bound) for row in compared], (1, 2, 3))
-    discounted = " Measures are discounted too." if result.measures and table.discount < 1 and not is_average else ""
+    totalled = "Measures and visits" if result.measures else "Visits"
+    discounted = f" {totalled} are discounted too." if table.discount < 1 and not is_average else ""
     section("", totals, proof(bound) + discounted)
     if result.loss is not None:
         section("", _verdict(result, name))
@@ -78,14 +79,14 @@ def _verdict(result: Evaluation, name: str) -> Text:
     if math.isinf(result.loss):
         return Text(f"{visible(name)} loses without limit.", "bold")
     optimum = abs(result.optimal_value or 0)
-    share = f", or {result.loss / optimum:.1%} of it" if result.loss < 100 * optimum else ""
+    share = f" ({result.loss / optimum:.1%})" if result.loss < 100 * optimum else ""
     amount = figure(result.loss, result.error_bound, 4) + " per step" * (result.task.criterion == "average")
-    gap = f"costs {amount} more than" if result.table.costs else f"earns {amount} less than"
-    return Text(f"{visible(name)} {gap} the optimum{share}.", "bold")
+    gap = f"costs {amount}{share} more than" if result.table.costs else f"earns {amount}{share} less than"
+    return Text(f"{visible(name)} {gap} the optimum.", "bold")
 
 
 def _losses(result: Evaluation, optimum: Solution, rows: int) -> list[RenderableType]:
-    table, losing = result.table, np.count_nonzero(result.losses)
+    table, losing = result.table, int(np.count_nonzero(result.losses))
     states = _largest(result.losses, min(rows, losing))
     figures = [result.step_losses[states], result.visits[states], result.losses[states]]
     columns = [
@@ -94,7 +95,7 @@ def _losses(result: Evaluation, optimum: Solution, rows: int) -> list[Renderable
         [table.action_name(optimum.answer.pair[state]) for state in states],
         *(list(map(column_of(column, digits=3), column)) for column in figures),
     ]
-    headers = [heading(table.states, "state"), "takes", "best", "loses each time", _times(result), "in all"]
+    headers = [heading(table.states, "state"), "takes", "best", "each time", _times(result), "in all"]
     shown: list[RenderableType] = [table_of(headers, zip(*columns, strict=True), (3, 4, 5))]
     if losing > rows:
         rest = np.delete(result.losses, states).sum()
@@ -115,14 +116,14 @@ def _choice(result: Evaluation, state: int) -> str:
 
 def _time(result: Evaluation, rows: int) -> list[RenderableType]:
     names, visits = _over_all_periods(result.table.states, result.visits)
-    visited = np.count_nonzero(visits)
+    visited = int(np.count_nonzero(visits))
     states = _largest(visits, min(rows, visited))
     if np.isinf(visits).any():
         lines = [[names[state], "it stays here for ever"] for state in states if np.isinf(visits[state])]
         return [table_of([heading(names, "state"), ""], lines)]
     as_visits, shares = column_of(visits[states], digits=3), visits / visits.sum()
     is_average = result.task.criterion == "average"
-    cells = [
+    cells: list[list[str | Text]] = [
         [names[s], "" if is_average else as_visits(visits[s]), f"{shares[s]:.1%}", _bar(shares[s] / shares.max())]
         for s in states
     ]
@@ -141,9 +142,7 @@ def _over_all_periods(states: Names, visits: Floats) -> tuple[Names, Floats]:
 
 
 def _times(result: Evaluation) -> str:
-    if result.task.criterion == "average":
-        return "share of steps"
-    return "visits" if result.table.discount == 1 else "discounted visits"
+    return "share of steps" if result.task.criterion == "average" else "visits"
 
 
 def _largest(amounts: Floats, count: int) -> list[int]:

@@ -73,8 +73,12 @@ def section(heading: str, *parts: RenderableType | None) -> None:
     if heading:
         console().print(Text(visible(heading), "bold"))
     for part in parts:
-        if part is not None:
-            console().print(Text(visible(part), "dim") if isinstance(part, str) else part)
+        if isinstance(part, str | Text):
+            console().print(Text(visible(part), "dim") if isinstance(part, str) else part, soft_wrap=True)
+        elif part is not None:
+            if isinstance(part, Grid) and not console().is_terminal:  # a file or a pipe has room for long lines
+                part.width = console().measure(part, options=console().options.update_width(10_000)).maximum
+            console().print(part, crop=False)
 
 
 def opening(spec: Spec | None, table: Table, is_average: bool, *facts: str) -> Text:

@@ -75,6 +75,12 @@ def heading(names: Names, otherwise: str = "action") -> str:
     return names.space.variables[0].name if len(names.space.variables) == 1 else otherwise
 
 
+def state_title(states: Names, name: str) -> str:
+    """A state's name where no heading explains it: `stock=3` for `3`."""
+    variable = heading(states, "state")
+    return name if variable == "state" or name.startswith(f"{variable}=") else f"{variable}={name}"
+
+
 def _best_first(listing: Listing, state: int) -> np.ndarray:
     pairs = np.array(listing.pairs(state))
     return pairs[np.lexsort((listing.tied[pairs], listing.losses[pairs]))]

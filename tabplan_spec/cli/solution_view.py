@@ -22,7 +22,7 @@ from tabplan_spec.cli.figures import (
     value_name,
 )
 from tabplan_spec.cli.policy_maps import Window, chart, is_grid, widest
-from tabplan_spec.cli.policy_tables import action_table, heading, policy_table, share_table
+from tabplan_spec.cli.policy_tables import action_table, heading, policy_table, share_table, state_title
 from tabplan_spec.cli.printing import console, visible
 from tabplan_spec.cli.solving import written_settings
 from tabplan_spec.exact import Solution
@@ -44,7 +44,11 @@ def print_solution(solution: Solution, state: str, rows: int) -> None:
     how = f"{solution.method} in {solution.seconds:.2g} s" if solution.seconds > 0.01 else solution.method
     console().print(opening(solution.spec, table, is_average, how))
     starts = np.count_nonzero(table.start)
-    origin = f"in {solution.start_state}" if starts == 1 else f"by chance in one of {starts:,} states"
+    origin = (
+        f"in {state_title(table.states, solution.start_state)}"
+        if starts == 1
+        else f"by chance in one of {starts:,} states"
+    )
     headline = Text.assemble(
         f"{'Least' if table.costs else 'Best'} {value_name(table.costs, is_average)}: ",
         (figure(solution.start_value, solution.error_bound), "bold"),
@@ -55,7 +59,8 @@ def print_solution(solution: Solution, state: str, rows: int) -> None:
     listing, index = _listing(solution), find(table, state)[1]
     if listing.chosen[index] >= 0:
         most = _ACTIONS_SHOWN if state == solution.start_state else rows
-        section(f"Actions in {state}", *action_table(listing, index, _value(solution), solution.error_bound, most))
+        actions = action_table(listing, index, _value(solution), solution.error_bound, most)
+        section(f"Actions in {state_title(table.states, state)}", *actions)
     if (listing.chosen >= 0).any():
         _print_policy(solution, listing, rows)
     print_notes([*solution.notes, *_remarks(solution, listing)])
@@ -129,15 +134,16 @@ def _print_policy(solution: Solution, listing: Listing, rows: int) -> None:
         return
     is_few = np.count_nonzero(listing.chosen >= 0) <= _FEW_STATES
     runs = single_states(listing) if is_few else merged_states(listing)
-    everything = "--rows N shows more, and --out DIR writes everything."
-    if len(runs) > rows and (picture := chart(listing, rows, console().width)):
-        section(f"Policy: {heading(listing.actions)}", picture, f"--rows {len(runs)} lists values, ties and losses.")
+    if len(runs) > _FEW_STATES and (picture := chart(listing, rows, console().width)):
+        section(f"Best {heading(listing.actions)}", picture)
+        if len(runs) > rows:
+            section("", f"--rows {len(runs)} lists values, ties and losses.")
+            return
     elif len(runs) > rows:
-        section("Policy: how many states take each action", *share_table(listing, _ACTIONS_SHOWN))
-        table = policy_table(listing, runs, rows, _value(solution), solution.error_bound)
-        section("", table, f"These are the first {rows:,} of {len(runs):,} rows. {everything}")
-    else:
-        section("Policy", policy_table(listing, runs, rows, _value(solution), solution.error_bound))
+        section("How many states take each action", *share_table(listing, _ACTIONS_SHOWN))
+    more = f"The first {rows:,} of {len(runs):,} rows. --rows N shows more; --out DIR writes them all."
+    table = policy_table(listing, runs, rows, _value(solution), solution.error_bound)
+    section("Policy", table, more if len(runs) > rows else None)
 
 
 def _print_maps(solution: Solution, listing: Listing, rows: int) -> None:

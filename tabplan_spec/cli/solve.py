@@ -35,16 +35,15 @@ def command(
 
     SPEC may also be a model file. --out writes policy.csv, values.csv and action_values.csv.
     """
-    spec = options.load_spec(path, settings, limits)
-    points = solving.points(spec, sweep, swept)
+    spec = solving.with_sweep(options.load_spec(path, settings, limits), sweep, swept)
 
     from tabplan_spec.cli.printing import print_json, progress_bar
     from tabplan_spec.cli.solution_view import SweepView, print_solution
     from tabplan_spec.exact import solve
 
     view, summaries = SweepView(rows), list[dict[str, Any]]()
-    with solving.written_to(out, "solution", spec, sweep) as folder:
-        for point, at_point in points:
+    with solving.written_to(out, "solution", spec, sweep, at_step=at_step) as folder:
+        for point, at_point in solving.points(spec, sweep):
             with solving.at_point(point):
                 solving.build(at_point, at_step)
                 with progress_bar(f"Solving {solving.written_settings(point)}") as progress:

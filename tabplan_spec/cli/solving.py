@@ -59,12 +59,12 @@ Swept = Annotated[
 ]
 
 
-def points(spec: Spec, sweep: bool, swept: list[str] | None) -> Iterator[Point]:
-    """Each is made when it is wanted, so that only one table at a time is in memory."""
+def with_sweep(spec: Spec, sweep: bool, swept: list[str] | None) -> Spec:
+    """The spec, with the sweep that the command line asks for."""
     if not sweep:
         if swept:
             raise typer.BadParameter(f"`{swept[0]}` is not expected: write --set or --sweep before NAME=VALUE")
-        return iter([({}, spec)])
+        return spec
     if swept:
         spec = spec.at({"experiment.sweep": dict(_axis(text, spec) for text in swept)})
     if not spec.experiment.sweep:
@@ -72,7 +72,18 @@ def points(spec: Spec, sweep: bool, swept: list[str] | None) -> Iterator[Point]:
         raise (spec.place / "experiment").error("nothing-to-sweep", "the spec has no sweep", hint)
     if problems := list(spec.sweep_problems()):
         raise SpecError(*problems)
-    return _each_point(spec)
+    return spec
+
+
+def points(spec: Spec, sweep: bool) -> Iterator[Point]:
+    """Each is made when it is wanted, so that only one table at a time is in memory."""
+    from tabplan_spec.spec.scalars import unspelt
+
+    for point in spec.sweep() if sweep else [[]]:
+        settings = {setting.name: unspelt(setting.value) for setting in point}
+        with at_point(settings):
+            changed = spec.at(point)
+        yield settings, changed
 
 
 @contextmanager
@@ -119,16 +130,6 @@ def print_written(folder: Folder | None) -> None:
 
         more = f" and {len(folder.files) - 4:,} more" if len(folder.files) > 4 else ""
         section("", Text(visible(f"Wrote {', '.join(folder.files[:4])}{more} in {folder.path}")))
-
-
-def _each_point(spec: Spec) -> Iterator[Point]:
-    from tabplan_spec.spec.scalars import unspelt
-
-    for point in spec.sweep():
-        settings = {setting.name: unspelt(setting.value) for setting in point}
-        with at_point(settings):
-            changed = spec.at(point)
-        yield settings, changed
 
 
 def _axis(text: str, spec: Spec) -> tuple[str, list[Any]]:

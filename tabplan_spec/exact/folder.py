@@ -35,21 +35,23 @@ class Folder:
     files: list[str] = field(default_factory=list)
 
     def add(self, result: Solution | Evaluation, settings: Mapping[str, Any]) -> None:
-        ending = f"-{len(self.results) + 1}.csv" if self.is_sweep else ".csv"
+        suffix = f"-{len(self.results) + 1}" if self.is_sweep else ""
         files: dict[str, str] = {}
         for name, frame in _frames(result):
-            with (self.draft / (name + ending)).open("ab") as file:
+            with (self.draft / f"{name}{suffix}.csv").open("ab") as file:
                 write_sheet(frame, file, header=name not in files)
-            files[name] = name + ending
+            files[name] = f"{name}{suffix}.csv"
         self.files += files.values()
-        self.results.append({"settings": dict(settings), **result.summary(), **_columns(result), "files": files})
+        self.results.append(
+            {"settings": dict(settings), "suffix": suffix, "files": files, **result.summary(), **_columns(result)}
+        )
 
 
 @contextmanager
 def results_folder(path: Path, layout: Layout, spec: Spec, is_sweep: bool, **about: Any) -> Iterator[Folder]:
     """Nothing in `path` changes unless the whole job succeeds."""
     results: list[dict[str, Any]] = []
-    with replacing(path, layout, {"title": spec.title, **about, "results": results}) as draft:
+    with replacing(path, layout, {"title": spec.title, "spec": spec.resolved(), **about, "results": results}) as draft:
         folder = Folder(path, draft, is_sweep, results)
         yield folder
         if is_sweep:
@@ -80,7 +82,7 @@ def _columns(result: Solution | Evaluation) -> dict[str, Any]:
 
 def _sweep_frame(results: list[dict[str, Any]]) -> pl.DataFrame:
     keys = [pl.Series(name, [written(each["settings"][name]) for each in results]) for name in results[0]["settings"]]
-    figures = {
+    figures: dict[str, pl.Series] = {
         name: pl.Series([each[name] for each in results])
         for name in ("start_value", "start_action", "optimal_value", "loss", "error_bound")
         if name in results[0]

@@ -10,7 +10,6 @@ from tabplan_spec.exact.listing import Listing
 from tabplan_spec.tables import Variable
 from tabplan_spec.tables.keys import Integers, ranks, row_keys
 
-_SHORTEST_TOP_UP = 3
 _MOST_VARIABLES = 4
 """Runs are looked for along this many variables: those with the most values."""
 
@@ -37,9 +36,9 @@ def single_states(listing: Listing) -> Runs:
     states = np.flatnonzero(listing.chosen >= 0)
     run_of_state = np.full(len(listing.states), -1)
     run_of_state[states] = np.arange(len(states))
-    return Runs(
-        run_of_state, states, states, np.full(len(states), -1), tuple(range(len(listing.states.space.variables)))
-    )
+    variables = listing.states.space.variables
+    axes = sorted(range(len(variables)), key=lambda axis: not _is_period(variables[axis]))
+    return Runs(run_of_state, states, states, np.full(len(states), -1), tuple(axes))
 
 
 def merged_states(listing: Listing) -> Runs:
@@ -55,7 +54,7 @@ def merged_states(listing: Listing) -> Runs:
     for axis in ordered:
         if axis != fastest:
             runs = _merged_along(axis, runs, axes, likeness, None)
-    slow_first = sorted(range(len(axes)), key=lambda axis: (not _is_period(variables[axis]), axis == fastest))
+    slow_first = sorted(alone.axes, key=lambda axis: axis == fastest)
     order = np.argsort(row_keys((axes[axis][runs.first] for axis in slow_first), len(runs)))
     return replace(_joined(runs, order, np.ones(len(runs), bool)), axes=tuple(slow_first))
 
@@ -102,7 +101,7 @@ def _corners(axis: Integers, runs: Runs) -> list[Integers]:
 def _top_ups(
     axis: int, states: Integers, free: np.ndarray, joins: np.ndarray, likeness: Integers, listing: Listing
 ) -> np.ndarray:
-    """Which of the links between neighbours lie in a long enough stretch where variable plus action is constant."""
+    """The links between neighbours, in no run of one action, over which variable plus action stays the same."""
     variables, (amount, *others) = listing.states.space.variables, listing.actions.space.variables
     if others or any(each.labels is not None or each.size is not None for each in (amount, variables[axis])):
         return np.zeros_like(free)
@@ -110,9 +109,7 @@ def _top_ups(
     level = listing.states.codes[states, column] + listing.actions.codes[likeness[states] >> 32, 0]
     ties = likeness[states] & 0xFFFFFFFF
     is_alone = ~np.append(False, joins) & ~np.append(joins, False)
-    links = free & (level[1:] == level[:-1]) & (ties[1:] == ties[:-1]) & is_alone[1:] & is_alone[:-1]
-    stretch = np.cumsum(~links)
-    return np.asarray(links & (np.bincount(stretch, links)[stretch] >= _SHORTEST_TOP_UP - 1))
+    return np.asarray(free & (level[1:] == level[:-1]) & (ties[1:] == ties[:-1]) & is_alone[1:] & is_alone[:-1])
 
 
 def _joined(runs: Runs, order: Integers, begins: np.ndarray) -> Runs:
