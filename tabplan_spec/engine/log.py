@@ -20,6 +20,13 @@ TOTALS = np.dtype(
     [*TALLY.descr, ("episodes", np.int64), ("cut_episodes", np.int64), ("cut_simulations", np.int64)],
 )
 EPISODE = np.dtype([("steps", np.int64), ("reward", np.float64)])
+CHECKPOINTS = 200
+
+
+def checkpoints_of(length: int) -> Counts:
+    """Evenly spread over a run of that length, and ending with it."""
+    count = min(length, CHECKPOINTS)
+    return np.array([length * (each + 1) // count for each in range(count)], np.int64)
 
 
 @part

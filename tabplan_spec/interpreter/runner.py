@@ -10,9 +10,8 @@ import numpy as np
 
 from tabplan_spec.compiled import is_compiled, ready
 from tabplan_spec.compiled.rng import Rng
-from tabplan_spec.engine.log import Log
+from tabplan_spec.engine.log import Log, checkpoints_of
 from tabplan_spec.engine.loop import POSITION, Deliberation, Interaction, Orders, Status, advance
-from tabplan_spec.engine.memory import Counts
 from tabplan_spec.interpreter.assembly import Assembly
 from tabplan_spec.interpreter.curves import Yardstick, curves_of
 from tabplan_spec.interpreter.listed import ListedStage
@@ -20,10 +19,8 @@ from tabplan_spec.interpreter.parts import Recipe
 from tabplan_spec.interpreter.stage import Stage
 from tabplan_spec.interpreter.staging import stages_for
 from tabplan_spec.spec import Spec
-from tabplan_spec.spec.jobs import Experiment
 from tabplan_spec.tables import Floats
 
-CHECKPOINTS = 200
 EPISODES_KEPT = 1_000
 """Of a run that is measured in steps, whose number of episodes is not known ahead."""
 SLICE = 2_000_000
@@ -41,19 +38,12 @@ class Batch:
     """[runs, checkpoints] for each exact curve that was asked for and that the agent has."""
 
 
-def checkpoints_of(experiment: Experiment) -> Counts:
-    """Evenly spread, in the unit of the run's length, and ending with it."""
-    length = experiment.length[1]
-    count = min(length, CHECKPOINTS)
-    return np.array([length * (each + 1) // count for each in range(count)], np.int64)
-
-
 class Runner:
     """It belongs to one thread. A run's result depends on the spec and the run's number, and on nothing else."""
 
     def __init__(self, spec: Spec, label: str) -> None:
         self.recipe, self.experiment = Recipe.of(spec, label), spec.experiment
-        self.checkpoints = checkpoints_of(spec.experiment)
+        self.checkpoints = checkpoints_of(spec.experiment.length[1])
         self.curves: list[str] = [name for name in curves_of(self.recipe.agent) if name in spec.experiment.curves]
         unit, length = spec.experiment.length
         self._episodes = {"episodes": length, "steps": min(length, EPISODES_KEPT), "updates": 0}[unit]
@@ -70,6 +60,16 @@ class Runner:
 
     def compile(self) -> None:
         ready(advance, *self._arguments(self.empty_log(range(0)), Orders(0, 0)))
+
+    def finishes_within(self, work: int) -> bool:
+        """Whether the first run takes no more than about that many steps and updates."""
+        log, pauses = self.empty_log(range(1)), work // SLICE
+        self._position.fill(0)
+        for rows in self._stretches(range(1)):
+            orders = Orders(rows, SLICE)
+            while pauses >= 0 and self.assembly.advance(self._course, log, self._position, orders) != Status.DONE:
+                pauses -= 1
+        return pauses >= 0
 
     def run(self, runs: range, on_pause: Callable[[float], None] = lambda done: None) -> Batch:
         """`on_pause` hears how many of the runs are done, many times a second. It may raise, to give up."""

@@ -76,7 +76,7 @@ def _as_written(policy: Any, table: Table, spec: Spec | None, place: Place) -> F
 def _optimal_pairs(table: Table, spec: Spec | None) -> NDArray[np.int64]:
     from tabplan_spec.solvers import optimum
 
-    return optimum(table, **({} if spec is None else {**dict(spec.solve), "limits": spec.limits})).pair
+    return optimum(table, **({} if spec is None else {**vars(spec.solve), "limits": spec.limits})).pair
 
 
 def _surely(pair_of_state: NDArray[np.integer], table: Table) -> Floats:

@@ -1,0 +1,108 @@
+"""An experiment as arms, each one agent at one point of the sweep, and an arm as pieces of work."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tabplan_spec.problems import SpecError, did_you_mean
+from tabplan_spec.spec import Spec, slots
+from tabplan_spec.spec.jobs import Unit
+
+Point = tuple[dict[str, Any], Spec]
+
+_PIECE_WORK = 4_000_000
+"""Steps and updates in a piece: some hundredths of a second, beside which handing it out and storing it cost little."""
+_FEW_PIECES, _MANY_PIECES = 16, 256
+_PIECE_CELLS = 1_000_000
+"""Runs times episodes: what a worker holds at once."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Arm:
+    """One agent at one point of the sweep."""
+
+    index: int
+    agent: str
+    settings: dict[str, Any]
+    name: str
+    """For a legend: the agent's label, with the settings."""
+    point: int
+    world: int
+    """Arms of one world meet the same MDP with the same luck, for as long, so they can be compared run by run."""
+    runs: int
+    seed: int
+    unit: Unit
+    length: int
+    changes: list[int]
+    """The real steps after which the MDP changes."""
+    costs: bool
+    """Every reward and value of this arm is a cost."""
+    measures: list[str]
+
+
+def chosen_labels(spec: Spec, wanted: str | Sequence[str] | None) -> list[str]:
+    """The labels of the agents to run, in the spec's order."""
+    place = spec.place / "agents"
+    if not spec.agents:
+        raise place.error("no-agents", "this spec has no agents to run", "add one, such as `agents: {mine: dyna-q}`")
+    wanted = [wanted] if isinstance(wanted, str) else wanted or list(spec.agents)
+    known = f"the agents are {', '.join(f'`{label}`' for label in spec.agents)}"
+    unknown = [
+        place.problem(
+            "unknown-agent", f"there is no agent `{label}`", did_you_mean(label, spec.agents, known), on_key=True
+        )
+        for label in wanted
+        if label not in spec.agents
+    ]
+    if unknown:
+        raise SpecError(*unknown)
+    return [label for label in spec.agents if label in wanted]
+
+
+def described(settings: dict[str, Any]) -> str:
+    return ", ".join(f"{name}={as_text(value)}" for name, value in settings.items())
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def worlds_of(points: Sequence[Point]) -> list[int]:
+    """A number for each point, shared by those that differ only in their agents."""
+    if len(points) == 1:
+        return [0]
+    numbers: dict[str, int] = {}
+    return [numbers.setdefault(repr(list(_surroundings(spec))), len(numbers)) for _, spec in points]
+
+
+def _surroundings(spec: Spec) -> Iterator[Any]:
+    yield spec.experiment, spec.solve
+    for at_step, phase in spec.phases():
+        written = repr(phase.mdp.model_copy(update={"changes": []}))
+        yield at_step, written
+        if phase.mdp.kind == "rules":  # other kinds hold the numbers that their expressions came to
+            words = set(re.findall(r"\w+", written))
+            yield {name: value for name, value in phase.parameters.items() if name in words}
+
+
+def pieces_of(spec: Spec, label: str) -> list[range]:
+    """The arm's runs, cut up. Sums are rounded piece by piece, so the cuts depend on the spec alone."""
+    agent, experiment = spec.agents[label], spec.experiment
+    (unit, length), runs = experiment.length, experiment.runs
+    work = length * (1 if unit == "updates" else 1 + getattr(agent.plan, "steps", 0))
+    size = max(_PIECE_WORK // (work * (30 if unit == "episodes" else 1)), runs // _MANY_PIECES)
+    may_cost_more = (
+        unit != "steps"
+        or isinstance(agent.act, slots.LookAhead)
+        or getattr(agent.plan, "update", "sample") != "sample"
+        or set(experiment.curves) - {"cumulative_reward"}
+        or spec.mdp.kind in ("random", "gymnasium")
+    )
+    if may_cost_more:
+        size = min(size, runs // _FEW_PIECES)
+    size = max(1, min(size, _PIECE_CELLS // (length if unit == "episodes" else 1_000), 10_000))
+    return [range(first, min(first + size, runs)) for first in range(0, runs, size)]

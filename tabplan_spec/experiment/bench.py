@@ -1,0 +1,67 @@
+"""Where the runs of one point of a sweep are made, by any number of threads, here or on another machine."""
+
+from __future__ import annotations
+
+import tempfile
+import threading
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from tabplan_spec.bundle import Bundle
+from tabplan_spec.experiment.sample import Sample
+from tabplan_spec.interpreter import Runner
+from tabplan_spec.spec import Spec
+
+OnPause = Callable[[float], None]
+
+
+class Bench:
+    """It lends each thread a runner, and keeps it for the next piece."""
+
+    def __init__(self, spec: Spec, owns_mdp: bool = False) -> None:
+        self.spec, self._owns_mdp = spec, owns_mdp
+        self._idle: defaultdict[str, list[Runner]] = defaultdict(list)
+        self._building = threading.Lock()
+
+    def make(self, label: str, runs: range, on_pause: OnPause = lambda done: None) -> Sample:
+        runner = self.borrow(label)
+        sample = Sample.of(runner.run(runs, on_pause))
+        self.hand_back(label, runner)
+        return sample
+
+    def borrow(self, label: str) -> Runner:
+        with self._building:  # or else each thread would build the MDP for itself
+            return self._idle[label].pop() if self._idle[label] else Runner(self.spec, label)
+
+    def hand_back(self, label: str, runner: Runner) -> None:
+        self._idle[label].append(runner)
+
+    def drop_runners(self, label: str) -> None:
+        self._idle.pop(label, None)
+
+    def clear(self) -> None:
+        """Give back the memory, so that a sweep over large MDPs does not hold them all."""
+        self._idle.clear()
+        if self._owns_mdp:
+            for _, phase in self.spec.phases():
+                phase.kept.clear()
+
+
+class Parcel:
+    """A spec on its way to a worker, which needs nothing else but the package. There it is unpacked once."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        self._bundle, self._opening = bundle, threading.Lock()
+        self._bench: Bench | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Parcel, (self._bundle,)
+
+    def make(self, label: str, runs: range) -> Sample:
+        with self._opening:
+            if self._bench is None:
+                self._folder = tempfile.TemporaryDirectory(prefix="tabplan-")  # removed when this is forgotten
+                self._bench = Bench(self._bundle.unpack(Path(self._folder.name)))
+        return self._bench.make(label, runs)

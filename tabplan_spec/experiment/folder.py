@@ -1,0 +1,136 @@
+"""An experiment on disk. Each file appears whole or not at all, so a kill loses only the runs under way."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import platform
+import shutil
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tabplan_spec.atomic import replacing_file
+from tabplan_spec.experiment.arms import Point
+from tabplan_spec.experiment.sample import Sample
+from tabplan_spec.problems import Problem, SpecError
+
+FORMAT = 1
+TABLES = ("summary", "totals", "differences", "curves", "episodes", "runs")
+MANIFEST, SPEC, UNFINISHED = "manifest.json", "spec.json", "unfinished"
+_OUR_FILES = (SPEC, UNFINISHED, *(f"{table}.parquet" for table in TABLES))
+_ELSEWHERE = "choose another folder, or delete this one if you no longer need it"
+
+
+def identity_of(points: Sequence[Point], labels: Sequence[str]) -> dict[str, Any]:
+    """What makes two experiments the same. Input files count by their contents, not by where they lie."""
+    inputs: dict[str, str] = {}
+
+    def contents(path: Path) -> str:
+        name = str(path.absolute())
+        inputs[name] = inputs.get(name) or digest_of(path)
+        return inputs[name]
+
+    fingerprint = hashlib.sha256(json.dumps(labels).encode())
+    for settings, spec in points:
+        fingerprint.update(json.dumps([settings, spec.resolved(contents)]).encode())
+    return {"fingerprint": fingerprint.hexdigest(), "inputs": inputs}
+
+
+def digest_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def versions() -> dict[str, str]:
+    from importlib.metadata import version
+
+    packages = ("tabplan-spec", "numba", "numpy", "scipy", "polars")
+    return {name: version(name) for name in packages} | {"python": platform.python_version()}
+
+
+def refusal(path: Path, code: str, message: str, hint: str) -> SpecError:
+    return SpecError(Problem(code=code, message=message, hint=hint, file=str(path)))
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path, self._unfinished = path, path / UNFINISHED
+
+    def manifest(self) -> dict[str, Any] | None:
+        """None if there is none."""
+        file = self.path / MANIFEST
+        if not file.is_file():
+            return None
+        try:
+            manifest: dict[str, Any] = json.loads(file.read_bytes())
+            is_ours, is_later = manifest["kind"] == "experiment", manifest["format"] > FORMAT
+        except (ValueError, TypeError, KeyError):
+            is_ours = is_later = False
+        if not is_ours:
+            hint = "give a folder that `tabplan run --out` wrote, or a new one"
+            raise refusal(file, "not-results", "this is not the manifest of an experiment", hint)
+        if is_later:
+            message = f"these results are in format {manifest['format']}, and this release reads format {FORMAT}"
+            raise refusal(file, "unknown-format", message, "upgrade tabplan-spec")
+        return manifest
+
+    def holds_finished(self, identity: dict[str, Any]) -> bool:
+        """Whether this experiment has been finished here. Refuses a folder in which running it would lose anything."""
+        if self.path.exists() and not self.path.is_dir():
+            raise refusal(self.path, "folder-taken", "this is a file, and results need a folder", "give another name")
+        manifest = self.manifest()
+        if manifest is None:
+            if taken := [name for name in _OUR_FILES if (self.path / name).exists()]:
+                message = f"this folder already has a `{taken[0]}`, which is no part of this experiment"
+                raise refusal(self.path, "folder-taken", message, "choose another folder")
+            return False
+        if manifest.get("fingerprint") != identity["fingerprint"]:
+            stored = manifest.get("inputs", {})
+            changed = [path for path, digest in identity["inputs"].items() if stored.get(path, digest) != digest]
+            which = f"an experiment run before {changed[0]} was changed" if changed else "another experiment"
+            raise refusal(self.path, "folder-taken", f"this folder holds {which}", _ELSEWHERE)
+        began_with = manifest["versions"]["tabplan-spec"]
+        if not manifest["finished"] and began_with != versions()["tabplan-spec"]:
+            message = f"this experiment was begun by tabplan {began_with}, whose runs may differ from this release's"
+            raise refusal(self.path, "folder-taken", message, f"finish it with that release; or {_ELSEWHERE}")
+        return bool(manifest["finished"])
+
+    def begin(self, identity: dict[str, Any], resolved: dict[str, Any]) -> dict[str, Any]:
+        """Claim the folder, or take up the same experiment where it stopped. Returns the manifest."""
+        manifest = {"format": FORMAT, "kind": "experiment", "finished": False, "versions": versions(), **identity}
+        self.path.mkdir(parents=True, exist_ok=True)
+        self.holds_finished(identity)  # again: another command may have come while this one compiled
+        self._write(MANIFEST, manifest)
+        self._write(SPEC, resolved)
+        self._unfinished.mkdir(exist_ok=True)
+        return manifest
+
+    def finish(self, manifest: dict[str, Any]) -> None:
+        self._write(MANIFEST, manifest | {"finished": True})
+        self.tidy()
+
+    def tidy(self) -> None:
+        shutil.rmtree(self._unfinished, ignore_errors=True)
+
+    def keep(self, key: str, runs: range, sample: Sample) -> None:
+        with replacing_file(self._piece(key, runs)) as file:
+            np.savez(file, allow_pickle=False, **sample.arrays())
+
+    def recall(self, key: str, runs: range) -> Sample | None:
+        """A piece that an earlier command kept. One that has been damaged fails its checksum, and is made anew."""
+        try:
+            with self._piece(key, runs).open("rb") as file, np.load(file) as arrays:
+                return Sample.from_arrays(arrays)
+        except (FileNotFoundError, zipfile.BadZipFile, ValueError, EOFError):
+            return None
+
+    def _piece(self, key: str, runs: range) -> Path:
+        return self._unfinished / f"{key}-runs-{runs.start}-{runs.stop}.npz"
+
+    def _write(self, name: str, data: Any) -> None:
+        with replacing_file(self.path / name) as file:
+            file.write(json.dumps(data, indent=2).encode() + b"\n")

@@ -1,0 +1,206 @@
+"""The tidy tables of an experiment, from the samples of its arms."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import combinations, pairwise
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tabplan_spec.engine.log import checkpoints_of
+from tabplan_spec.experiment.arms import Arm, as_text
+from tabplan_spec.experiment.sample import BY_EPISODE, COUNTS, CURVES, MEASURE, Sample
+from tabplan_spec.experiment.statistics import QUANTILES, Moments, interval, paired, quantiles
+from tabplan_spec.tables import Floats
+
+_REWARDS = ("total_reward", "cumulative_reward", "episode_return", "greedy_value")
+_ALL_PAIRS_UP_TO = 12
+_INTERVAL = ("mean", "low", "high")
+_DIFFERENCE = {"ahead": int, "behind": int, "ahead_name": str, "behind_name": str, "quantity": str}
+_OURS = {
+    *("arm", "agent", "run", "runs", "quantity", "curve", "at", "step", "episode", "finite_runs", "finite_mean"),
+    *("optimum", "regret", "regret_low", "regret_high", *_INTERVAL, *QUANTILES, *COUNTS, *CURVES, *_REWARDS),
+}
+
+
+def setting_column(name: str) -> str:
+    return f"settings.{name}" if name in _OURS or name.startswith((MEASURE, "settings.")) else name
+
+
+def direction(arm: Arm, quantity: str) -> int:
+    """1 where more is better; -1 for costs, errors and steps."""
+    return 1 if quantity in _REWARDS and not arm.costs else -1
+
+
+class Frames:
+    """`optima` holds the optimal policy's sample for each world that has one. It is asked only when needed."""
+
+    def __init__(self, arms: Sequence[Arm], samples: Sequence[Sample], optima: Mapping[int, Sample]) -> None:
+        self._arms, self._samples, self._optima = arms, samples, optima
+
+    def runs(self) -> pl.DataFrame:
+        return self._stacked((arm, {"run": np.arange(arm.runs), **sample.totals}) for arm, sample in self._each())
+
+    def totals(self) -> pl.DataFrame:
+        return self._listed(
+            {"arm": arm.index, **self._statistics(arm, quantity)}
+            for arm, sample in self._each()
+            for quantity in ("total_reward", "real_steps", *sample.totals.keys() - {"total_reward", *COUNTS})
+        ).sort("arm", "quantity")
+
+    def summary(self) -> pl.DataFrame:
+        return self._listed(
+            {"arm": arm.index, "runs": arm.runs}
+            | {name: int(sample.totals[name].sum()) for name in COUNTS}
+            | self._statistics(arm, self._ranked_by[arm.world])
+            for arm, sample in self._each()
+        )
+
+    def curves(self) -> pl.DataFrame:
+        return self._stacked(
+            (arm, self._curve(arm, sample, name))
+            for arm, sample in self._each()
+            for name in CURVES
+            if name in sample.series
+        )
+
+    def episodes(self) -> pl.DataFrame:
+        return self._stacked(
+            (arm, self._by_episode(arm, sample.series[name], name))
+            for arm, sample in self._each()
+            for name in BY_EPISODE
+        )
+
+    def differences(self) -> pl.DataFrame:
+        rows = [self._difference(*pair) for arms in self._worlds.values() for pair in self._rivals(arms)]
+        schema = _DIFFERENCE | dict.fromkeys(_INTERVAL, float)
+        return pl.DataFrame(rows, schema).fill_nan(None).with_columns(decided=(pl.col("low") > 0).fill_null(False))
+
+    def _each(self) -> Iterator[tuple[Arm, Sample]]:
+        return zip(self._arms, self._samples, strict=True)
+
+    def _values(self, arm: Arm, quantity: str) -> Floats:
+        return self._samples[arm.index].totals[quantity]
+
+    def _statistics(self, arm: Arm, quantity: str) -> dict[str, Any]:
+        values, optimal = self._values(arm, quantity), self._optima.get(arm.world)
+        is_comparable = quantity == "greedy_value" or arm.unit != "updates"
+        best = optimal.totals.get(quantity) if optimal and is_comparable else None
+        regret, sign = dict.fromkeys(_INTERVAL, np.nan), direction(arm, quantity)
+        if best is not None and quantity in (*_REWARDS, self._ranked_by[arm.world]):
+            regret = paired(sign * best, sign * values)
+        return {
+            "quantity": quantity,
+            **interval(values),
+            **quantiles(values),
+            "optimum": np.nan if best is None else interval(best)["mean"],
+            "regret": regret["mean"],
+            "regret_low": regret["low"],
+            "regret_high": regret["high"],
+        }
+
+    def _curve(self, arm: Arm, sample: Sample, name: str) -> dict[str, Any]:
+        moments = sample.series[name]
+        return {
+            "curve": name,
+            "at": checkpoints_of(arm.length),
+            "step": sample.series["step"].mean,
+            "updates": sample.series["updates"].mean,
+            **moments.interval(),
+            "finite_runs": moments.finite.astype(np.int64),
+            "finite_mean": moments.finite_mean,
+            **self._beside_optimum(arm, name, moments.mean),
+        }
+
+    def _by_episode(self, arm: Arm, moments: Moments, name: str) -> dict[str, Any]:
+        return {
+            "quantity": name,
+            "episode": np.arange(1, len(moments.total) + 1),
+            "runs": moments.finite.astype(np.int64),
+            **moments.interval(),
+            **self._beside_optimum(arm, name, moments.mean),
+        }
+
+    def _beside_optimum(self, arm: Arm, name: str, mean: Floats) -> dict[str, Floats]:
+        optimal, best = self._optima.get(arm.world), np.full(len(mean), np.nan)
+        if optimal and name in optimal.series and arm.unit != "updates":
+            known = optimal.series[name].mean[: len(mean)]
+            best[: len(known)] = known
+        elif optimal and name == "greedy_value":
+            best[:] = optimal.series[name].mean[0]
+        with np.errstate(invalid="ignore"):
+            regret = 0.0 + direction(arm, name) * (best - mean)
+        return {"optimum": best, "regret": regret if name in _REWARDS else np.full(len(mean), np.nan)}
+
+    @cached_property
+    def _worlds(self) -> dict[int, list[Arm]]:
+        worlds = defaultdict(list)
+        for arm in self._arms:
+            worlds[arm.world].append(arm)
+        return worlds
+
+    @cached_property
+    def _ranked_by(self) -> dict[int, str]:
+        return {world: self._telling_quantity(arms) for world, arms in self._worlds.items()}
+
+    def _telling_quantity(self, arms: Sequence[Arm]) -> str:
+        """The total reward, unless it cannot tell agents apart."""
+        if arms[0].unit == "updates":
+            kept = self._samples[arms[0].index].totals
+            return next((name for name in ("greedy_value", "value_error") if name in kept), "total_reward")
+        rewards = np.concatenate([self._values(arm, "total_reward") for arm in arms])
+        # As in a maze that pays at its goal: discounting makes sooner better, which only the steps show.
+        is_a_race = arms[0].unit == "episodes" and np.ptp(rewards) == 0
+        return "real_steps" if is_a_race and direction(arms[0], "total_reward") * rewards[0] > 0 else "total_reward"
+
+    def _rivals(self, arms: Sequence[Arm]) -> Iterable[tuple[Arm, Arm]]:
+        """Every pair, the better first; among many arms, the leader with each and each with the next."""
+        quantity = self._ranked_by[arms[0].world]
+        means = [direction(arm, quantity) * interval(self._values(arm, quantity))["mean"] for arm in arms]
+        ranked = [arms[place] for place in np.argsort(np.negative(means), kind="stable")]
+        if len(ranked) <= _ALL_PAIRS_UP_TO:
+            return combinations(ranked, 2)
+        return [*((ranked[0], arm) for arm in ranked[1:]), *pairwise(ranked[1:])]
+
+    def _difference(self, ahead: Arm, behind: Arm) -> dict[str, Any]:
+        quantity = self._ranked_by[ahead.world]
+        sign = direction(ahead, quantity)
+        lead = paired(sign * self._values(ahead, quantity), sign * self._values(behind, quantity))
+        return (
+            dict(zip(_DIFFERENCE, (ahead.index, behind.index, ahead.name, behind.name, quantity), strict=True)) | lead
+        )
+
+    def _stacked(self, blocks: Iterable[tuple[Arm, Mapping[str, Any]]]) -> pl.DataFrame:
+        """A block's text, such as a curve's name, stands on each of its rows."""
+        frames = []
+        for arm, block in blocks:
+            arrays = pl.DataFrame({name: column for name, column in block.items() if not isinstance(column, str)})
+            texts = {name: pl.lit(text) for name, text in block.items() if isinstance(text, str)}
+            frames.append(arrays.with_columns(arm=pl.lit(arm.index, pl.Int64), **texts).select("arm", *block))
+        return self._labelled(pl.concat(frames, how="diagonal"))
+
+    def _listed(self, rows: Iterable[dict[str, Any]]) -> pl.DataFrame:
+        return self._labelled(pl.DataFrame(list(rows)))
+
+    def _labelled(self, frame: pl.DataFrame) -> pl.DataFrame:
+        return pl.concat([self._labels[frame["arm"]], frame.drop("arm").fill_nan(None)], how="horizontal")
+
+    @cached_property
+    def _labels(self) -> pl.DataFrame:
+        arms = self._arms
+        settings = {
+            setting_column(name): _setting_values([arm.settings[name] for arm in arms]) for name in arms[0].settings
+        }
+        return pl.DataFrame({"arm": [arm.index for arm in arms], "agent": [arm.agent for arm in arms], **settings})
+
+
+def _setting_values(values: list[Any]) -> pl.Series:
+    """Numbers and booleans stay what they are; anything else, or a mixture, is text."""
+    kinds = {float if type(value) is int and abs(value) >= 2**63 else type(value) for value in values}
+    if kinds in ({int}, {bool}):
+        return pl.Series(values)
+    return pl.Series(list(map(float if kinds <= {int, float} else as_text, values)))

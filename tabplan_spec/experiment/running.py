@@ -1,0 +1,51 @@
+"""`run`: check every arm, compile, make the runs, find the optimum, and store it all."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from tabplan_spec.experiment.arms import chosen_labels
+from tabplan_spec.experiment.folder import Folder, identity_of
+from tabplan_spec.experiment.results import Results, load_results
+from tabplan_spec.loading import SpecSource, load
+from tabplan_spec.spec import Spec
+
+Progress = Callable[[float, float | None, str], None]
+
+
+def run(
+    spec: Spec | SpecSource,
+    *,
+    workers: int | None = None,
+    out: str | os.PathLike[str] | None = None,
+    cluster: Any = None,
+    agents: str | Sequence[str] | None = None,
+    optimum: bool = True,
+    progress: Progress | None = None,
+) -> Results:
+    """Run the spec's agents, or those of them named in `agents`, at every point of its sweep.
+
+    The runs are made by `workers` threads, one for each core by default, or on `cluster`: a Dask client or a
+    scheduler's address. The results are the same, bit for bit. With `out` they are stored in that folder as they are
+    made, and the same call resumes an experiment that was stopped. `optimum=False` leaves out the yardstick.
+    `progress(done, total, doing)` is called on the caller's thread; `total` is None while it is not known.
+    """
+    from tabplan_spec.experiment.job import Job  # it needs Numba, which reading stored results does not
+
+    if workers is not None and workers < 1:
+        raise ValueError(f"`workers` must be at least 1, not {workers}")
+    spec = spec if isinstance(spec, Spec) else load(spec)
+    labels, points = chosen_labels(spec, agents), spec.points()
+    job = Job(spec, points, labels, workers, cluster, progress)
+    if out is None:
+        return job.results(optimum)
+    folder, identity = Folder(Path(out)), identity_of(points, labels)
+    if not folder.holds_finished(identity):
+        return job.stored_results(optimum, folder, identity)
+    folder.tidy()
+    results = load_results(out)
+    results.seconds, results.resumed_runs = 0.0, sum(arm.runs for arm in results.arms)
+    return results

@@ -1,0 +1,94 @@
+"""Means, intervals and quantiles over independent runs."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tabplan_spec.tables import Floats
+
+CONFIDENCE = 0.95
+QUANTILES = {"q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.75, "q95": 0.95}
+
+
+class Moments(NamedTuple):
+    """All that a mean and its interval need, for each column of a table with a row for each run."""
+
+    finite: Floats
+    """How many values are finite. The next two are over these alone."""
+    total: Floats
+    squares: Floats
+    """The sum of squared distances from the mean."""
+    beyond: Floats
+    """The sum of the other values: 0 if there are none, else an infinity or NaN."""
+
+    @classmethod
+    def of(cls, table: NDArray[Any], present: NDArray[np.bool_] | None = None) -> Moments:
+        """A cell that is not `present` is left out."""
+        values = np.array(table, np.float64, order="C")
+        counted = np.isfinite(values) if present is None else np.isfinite(values) & present
+        finite, beyond = np.full(values.shape[1], float(len(values))), np.zeros(values.shape[1])
+        is_whole = counted.all()
+        with np.errstate(invalid="ignore", over="ignore"):
+            if not is_whole:
+                finite = counted.sum(axis=0, dtype=np.float64)
+                beyond = values.sum(axis=0, where=~counted if present is None else present & ~counted)
+                values[~counted] = 0.0
+            total = values.sum(axis=0)
+            values -= total / np.maximum(finite, 1)
+            values *= values if is_whole else values * counted
+            return cls(finite, total, values.sum(axis=0), beyond)
+
+    def joined(self, other: Moments) -> Moments:
+        """Of both sets of runs, by Chan, Golub and LeVeque's formula. Rounding depends on the order of joining."""
+        width = max(len(self.total), len(other.total))
+        a, b = self._widened(width), other._widened(width)
+        finite = a.finite + b.finite
+        with np.errstate(invalid="ignore", over="ignore"):
+            gap = a.total / np.maximum(a.finite, 1) - b.total / np.maximum(b.finite, 1)
+            between = gap * gap * (a.finite * b.finite / np.maximum(finite, 1))
+            return Moments(finite, a.total + b.total, a.squares + b.squares + between, a.beyond + b.beyond)
+
+    def _widened(self, width: int) -> Moments:
+        if len(self.total) == width:
+            return self
+        wider = np.zeros((len(self), width))
+        wider[:, : len(self.total)] = self
+        return Moments(*wider)
+
+    @property
+    def finite_mean(self) -> Floats:
+        with np.errstate(invalid="ignore"):
+            return self.total / self.finite
+
+    @property
+    def mean(self) -> Floats:
+        return np.where(self.beyond == 0, self.finite_mean, self.beyond)
+
+    def interval(self) -> dict[str, Floats]:
+        """The mean, and Student's interval for it: NaN where there is one value only, or one that is not finite."""
+        from scipy.special import stdtrit
+
+        counts, which = np.unique(self.finite, return_inverse=True)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            error = np.sqrt(self.squares / (self.finite - 1) / self.finite)
+            half = np.where(self.beyond == 0, stdtrit(counts - 1, (1 + CONFIDENCE) / 2)[which] * error, np.nan)
+            return {"mean": self.mean, "low": self.mean - half, "high": self.mean + half}
+
+
+def interval(values: NDArray[Any]) -> dict[str, float]:
+    return {name: float(column[0]) for name, column in Moments.of(values[:, None]).interval().items()}
+
+
+def quantiles(values: NDArray[Any]) -> dict[str, float]:
+    """Each is a value that some run had, which keeps infinite ones meaningful."""
+    found = np.quantile(values, list(QUANTILES.values()), method="inverted_cdf")
+    return dict(zip(QUANTILES, map(float, found), strict=True))
+
+
+def paired(first: NDArray[Any], second: NDArray[Any]) -> dict[str, float]:
+    """The mean of `first - second`, run by run, so that the luck which the two shared cancels."""
+    with np.errstate(invalid="ignore"):
+        return interval(first - second)

@@ -1,0 +1,140 @@
+"""Who makes the pieces: this machine's threads, or a Dask cluster. Both hand back standard futures."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Future
+from contextlib import contextmanager
+from queue import SimpleQueue
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from tabplan_spec.bundle import Bundle
+from tabplan_spec.experiment.bench import Bench, OnPause, Parcel
+from tabplan_spec.experiment.sample import Sample
+from tabplan_spec.problems import Place
+
+Result = TypeVar("Result")
+
+
+class Piece(NamedTuple):
+    bench: Bench
+    label: str
+    runs: range
+
+
+class Workers(Protocol):
+    @property
+    def width(self) -> int:
+        """How many pieces can be made at once."""
+
+    def start(self, piece: Piece, on_pause: OnPause) -> Future[Sample]: ...
+
+    def finish(self, piece: Piece, future: Future[Sample]) -> Sample:
+        """The outcome of a future that is done."""
+
+    def release(self, bench: Bench) -> None:
+        """No more pieces of this bench will come."""
+
+
+class Threads:
+    """Daemon threads: unlike those of ThreadPoolExecutor, one that is deep in compiled code holds up no Ctrl-C."""
+
+    def __init__(self, width: int) -> None:
+        self.width, self._started, self._is_closed = width, 0, False
+        self._tasks: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
+
+    def call(self, task: Callable[[], Result]) -> Future[Result]:
+        future: Future[Result] = Future()
+        self._tasks.put((future, task))
+        if self._started < self.width:
+            self._started += 1
+            threading.Thread(target=self._serve, name="tabplan", daemon=True).start()
+        return future
+
+    def start(self, piece: Piece, on_pause: OnPause) -> Future[Sample]:
+        def pause(done: float) -> None:
+            self.check_open()
+            on_pause(done)
+
+        return self.call(lambda: piece.bench.make(piece.label, piece.runs, pause))
+
+    def finish(self, piece: Piece, future: Future[Sample]) -> Sample:
+        return future.result()
+
+    def release(self, bench: Bench) -> None:
+        pass
+
+    def check_open(self) -> None:
+        """For a long task to call now and then, so that it ends once nobody waits for it."""
+        if self._is_closed:
+            raise CancelledError
+
+    def close(self) -> None:
+        self._is_closed = True
+        for _ in range(self._started):
+            self._tasks.put(None)
+
+    def _serve(self) -> None:
+        while (item := self._tasks.get()) and not self._is_closed:
+            future, task = item
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(task())
+                except BaseException as error:
+                    future.set_exception(error)
+
+
+class Cluster:
+    """Dask makes again whatever a lost worker was making."""
+
+    def __init__(self, client: Any) -> None:
+        self._client, self._executor = client, client.get_executor(pure=False)
+        self._parcels: dict[Bench, Any] = {}
+
+    @property
+    def width(self) -> int:
+        return max(sum(self._client.nthreads().values()), 1)
+
+    def start(self, piece: Piece, on_pause: OnPause) -> Future[Sample]:
+        if piece.bench not in self._parcels:
+            # As a task, not scattered data: the scheduler keeps it, so it outlives the workers that hold it.
+            self._parcels[piece.bench] = self._client.submit(_parcel, Parcel(Bundle.of(piece.bench.spec)), pure=False)
+        future: Future[Sample] = self._executor.submit(Parcel.make, self._parcels[piece.bench], piece.label, piece.runs)
+        return future
+
+    def finish(self, piece: Piece, future: Future[Sample]) -> Sample:
+        return future.result()
+
+    def release(self, bench: Bench) -> None:
+        self._parcels.pop(bench, None)
+
+    def close(self) -> None:
+        self._executor.shutdown(wait=False)
+        self._parcels.clear()
+
+
+def _parcel(parcel: Parcel) -> Parcel:
+    return parcel
+
+
+@contextmanager
+def connected(cluster: Any) -> Iterator[Cluster]:
+    """`cluster` is a Dask client, which is left open, or whatever a client can be made from, such as an address."""
+    try:
+        from distributed import Client
+    except ImportError:
+        hint = "install it with `pip install 'tabplan-spec[dask]'`"
+        raise Place().error("missing-extra", "running on a cluster needs Dask", hint) from None
+    try:
+        client = cluster if isinstance(cluster, Client) else Client(cluster, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        hint = "give the address that `dask scheduler` prints, such as tcp://127.0.0.1:8786"
+        raise Place().error("no-cluster", f"cannot reach a Dask scheduler: {error}", hint) from None
+    workers = Cluster(client)
+    try:
+        yield workers
+    finally:
+        workers.close()
+        if client is not cluster:
+            client.close()  # type: ignore[no-untyped-call]
