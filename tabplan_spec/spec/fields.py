@@ -6,7 +6,7 @@ import math
 import operator
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, reduce
 from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
@@ -32,6 +32,8 @@ from tabplan_spec.spec.mistakes import not_one_of as not_one_of
 from tabplan_spec.spec.scalars import as_text
 
 LARGEST_INTEGER = 2**63 - 1
+_MOST_SHOWN = 10
+_BLOCK = 200
 # What the book and other tools call our keys.
 _OTHER_WORDS = {
     "alpha": ("step_size",),
@@ -119,9 +121,11 @@ class Section(BaseModel):
         """Mistakes that take knowing the keys. A misspelt key is one mistake, so the key meant is not also missing."""
         keys = cls.keys()
         failures = [(str(line["loc"][0]), line["type"]) for line in error.errors() if len(line["loc"]) == 1]
-        hints = {key: cls.key_meant(key) for key, kind in failures if kind == "extra_forbidden"}
+        unknown = [key for key, kind in failures if kind == "extra_forbidden"]
+        hints = {key: cls.key_meant(key) for key in unknown[:_MOST_SHOWN]}
+        yield from (((key,), None) for key in unknown[_MOST_SHOWN:])
         for key, kind in failures:
-            if kind == "extra_forbidden":
+            if key in hints:
                 hint = hints[key] or f"the keys here are {listed(keys, 'and')}"
                 yield (key,), Mistake("unknown-key", f"unknown key {described(key)}", hint, at=(key,), on_key=True)
             elif kind == "missing" and f"did you mean `{key}`?" in hints.values():
@@ -274,6 +278,26 @@ class Choose:
             lambda value, info: validated(self.pick(value), value, scope_of(info)),
             json_schema_input_schema=handler.generate_schema(self.written or source),
         )
+
+
+@dataclass(frozen=True)
+class Long:
+    """Marks a list that may be very long. It is checked in blocks, and refused at the first that holds a mistake."""
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        def check(value: Any, block: Callable[[Any], list[Any]]) -> list[Any]:
+            if not isinstance(value, list) or len(value) <= _BLOCK:
+                return block(value)
+            items: list[Any] = []
+            try:
+                while len(items) < len(value):
+                    items += block(value[len(items) : len(items) + _BLOCK])
+            except ValidationError as error:
+                moved = [replace(m, at=(len(items) + int(m.at[0]), *m.at[1:])) for m in mistakes_in(error)]
+                raise together(moved or [Consequence()]) from None
+            return items
+
+        return core_schema.no_info_wrap_validator_function(check, handler(source))
 
 
 @dataclass(frozen=True)

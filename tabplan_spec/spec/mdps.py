@@ -13,6 +13,7 @@ from tabplan_spec.spec.fields import (
     Expression,
     FileReference,
     Flag,
+    Long,
     Name,
     Number,
     PositiveCount,
@@ -64,7 +65,7 @@ class Row(Section):
     """In place of `reward`, in an MDP whose total is to be minimised."""
 
 
-_Rows = Annotated[list[Row], Field(min_length=1)]
+_Rows = Annotated[list[Row], Field(min_length=1), Long()]
 
 
 class TableMdp(MdpSection):

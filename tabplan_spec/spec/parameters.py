@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
@@ -52,6 +53,7 @@ class _Evaluator:
         self.names, self.limits, self.read_columns = written.keys(), limits, read_columns
         self.values: dict[str, Any] = {}
         self._size = 0
+        self._names_used = cache(expressions.names_used)
 
     def uses(self, value: Any, owner: str) -> Iterator[str]:
         if isinstance(value, str):
@@ -90,15 +92,16 @@ class _Evaluator:
 
     def _names_if_expression(self, text: str, owner: str) -> set[str] | None:
         """Text is an expression if it reads as one over the other parameters, or is plainly a misspelling of one."""
-        names = None if _DATE.fullmatch(text) else expressions.names_used(text)
+        names = None if _DATE.fullmatch(text) else self._names_used(text)
         if names is None or owner in names:
             return None
         unknown = names - self.names
         if not unknown:
             return names
-        is_arithmetic = re.search(r"[*(+]| [-/] ", text) is not None
+        if not re.search(r"[*(+]| [-/] ", text):
+            return None
         is_near = names != unknown or any(did_you_mean(name, self.names - {owner}) for name in unknown)
-        return names if is_arithmetic and is_near else None
+        return names if is_near else None
 
 
 def is_file(value: Any) -> bool:

@@ -73,12 +73,12 @@ class TreeReader:
 
     def _document(self) -> Node:
         self._next_event()
-        if isinstance(self._next_event(), yaml.StreamEndEvent):
+        if type(self._next_event()) is yaml.StreamEndEvent:
             return Node(None, 0, 0)
         tree = self._node(self._next_event(), 0)
         self._next_event()
         following = self._next_event()
-        if not isinstance(following, yaml.StreamEndEvent):
+        if type(following) is not yaml.StreamEndEvent:
             place = self.stretch(following.start_mark.index, following.end_mark.index)
             raise place.error("bad-syntax", "a second document starts here", "keep one spec in each file")
         return tree

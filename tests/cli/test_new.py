@@ -1,0 +1,36 @@
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from tabplan_spec.cli.app import app
+from tests.documents import GALLERY, errors
+
+EXAMPLES = sorted(path.stem for path in GALLERY.glob("*.yaml"))
+
+
+def tabplan(*words):
+    return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+
+
+def test_the_list_has_every_example_with_a_title():
+    examples = json.loads(tabplan("new", "--json").stdout)["examples"]
+    assert [example["name"] for example in examples if example["title"]] == EXAMPLES
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_every_example_is_valid_where_it_is_copied(tmp_path, name):
+    assert tabplan("new", name, tmp_path / "new" / "mine.yaml").exit_code == 0
+    assert errors(tmp_path / "new" / "mine.yaml", root=tmp_path) == []
+
+
+def test_the_schema_line_names_a_file_beside_the_copy(tmp_path):
+    tabplan("new", "tau", tmp_path)
+    schema = tmp_path / (tmp_path / "tau.yaml").read_text().splitlines()[0].partition("$schema=")[2]
+    assert schema.read_text() == tabplan("schema").stdout
+
+
+def test_nothing_is_overwritten(tmp_path):
+    (tmp_path / "tau.yaml").write_text("my work")
+    assert tabplan("new", "tau", tmp_path).exit_code == 1
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("tau.yaml", "my work")]
