@@ -64,7 +64,7 @@ class Mdp:
         """The arrays that `from_arrays` takes."""
         from tabplan_spec.formats.arrays import to_arrays
 
-        return to_arrays(self.table, *arguments, **options)
+        return to_arrays(self.table, *arguments, **{"limits": self.limits, **options})
 
     @property
     def table(self) -> Table:
@@ -110,7 +110,7 @@ class Mdp:
 
     @property
     def discount(self) -> float:
-        written = self.spec.discount if self.spec else None
+        written = self.spec and (self.spec.mdp.discount if self.spec.mdp.kind == "file" else self.spec.discount)
         return self.table.discount if written is None else written
 
     @property

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
@@ -16,11 +16,12 @@ from tabplan_spec.spec.fields import Choose, Scope, Section, Text, validated
 from tabplan_spec.spec.files import Files
 from tabplan_spec.spec.jobs import Experiment, Solve
 from tabplan_spec.spec.mdps import Cell, GridMdp, MdpSpec, Row, RulesMdp, TableMdp
-from tabplan_spec.spec.mistakes import Mistake, described, mistakes_in
+from tabplan_spec.spec.mistakes import Mistake, described, meant_by, mistakes_in
 from tabplan_spec.spec.settings import Draft
 
 FORMAT = 1
 OPTIONAL_SECTIONS = ("parameters", "agents", "experiment", "solve")
+_MOST_SHOWN = 10
 _OWN_DISCOUNT = ("file", "random")
 
 
@@ -48,20 +49,10 @@ class Sections(Section):
 
 
 class Misshapen(SpecError):
-    """Problems of shape. The sections that have none can still be checked for meaning."""
+    """Problems of shape, with what it takes to go on looking for others."""
 
-    sound_part: Draft | None = None
-
-    def keeping(self, draft: Draft, mistakes: list[Mistake], scope: Scope) -> Misshapen:
-        if scope.broken:
-            return self
-        for path in (mistake.at for mistake in mistakes if mistake.at):
-            if path[0] in ("mdp", "solve"):
-                return self
-            *section, key = map(str, path[: 2 if path[0] == "agents" else 1])
-            draft = draft.without(tuple(section), key).without(("experiment",), "sweep")
-        self.sound_part = draft.replaced(("tabplan",), FORMAT, draft.place / "tabplan")
-        return self
+    mistakes: Sequence[Mistake] = ()
+    has_broken_parameters = False
 
 
 def check_format(data: Any, place: Place) -> None:
@@ -78,70 +69,67 @@ def check_format(data: Any, place: Place) -> None:
 
 
 def checked(draft: Draft, files: Files) -> tuple[Sections, Scope]:
-    """The typed sections and the parameters' values. Raises SpecError with every problem of shape."""
+    """The typed sections and the parameters' values. Raises Misshapen with every problem of shape."""
+    scope, problems = _scope(draft, files)
+    try:
+        sections: Sections = validated(Sections, draft.data, scope)
+        mistakes = list(_conflicts(sections))
+    except ValidationError as error:
+        mistakes = list(_first_of_each(mistakes_in(error)))
+    if _lacks_discount(draft) and not any(map(_may_hide_discount, mistakes)):
+        hint = "add `discount`, from 0 to 1; or a `horizon`; or `solve: {criterion: average}`"
+        mistakes.append(Mistake("missing-key", "`discount` is missing", hint, at=("mdp", "discount"), on_key=True))
+    if problems or mistakes:
+        failure = Misshapen(*problems, *(mistake.located(draft.place) for mistake in mistakes))
+        failure.mistakes, failure.has_broken_parameters = mistakes, bool(problems)
+        raise failure
+    return sections, scope
+
+
+def _scope(draft: Draft, files: Files) -> tuple[Scope, list[Problem]]:
     written = draft.data.get("parameters")
     scope, problems = parameters.evaluated(
         written if isinstance(written, dict) else {}, draft.place / "parameters", files.limits, files.columns
     )
-    for key, misplaced in draft.data.items():
-        if (
-            key != "parameters"
-            and isinstance(misplaced, dict)
-            and Sections.key_meant(key) == "did you mean `parameters`?"
-        ):
-            scope = replace(scope, broken=scope.broken.union(misplaced))
-    try:
-        sections: Sections = validated(Sections, draft.data, scope)
-    except ValidationError as error:
-        mistakes = list(_first_of_each(mistakes_in(error)))
-        problems += [mistake.located(draft.place) for mistake in mistakes]
-        if not any(_hides_discount(mistake) for mistake in mistakes):
-            problems += _missing_discount(draft)
-        raise Misshapen(*problems).keeping(draft, mistakes, scope) from None
-    problems += [*_missing_discount(draft), *_conflicts(sections, draft.place)]
-    if problems:
-        raise Misshapen(*problems).keeping(draft, [], scope)
-    return sections, scope
+    for key in list(draft.data.keys() - Sections.keys())[:_MOST_SHOWN]:
+        if isinstance(draft.data[key], dict) and meant_by(Sections.key_meant(key)) == "parameters":
+            scope = replace(scope, broken=scope.broken.union(draft.data[key]))
+    return scope, problems
 
 
-def _first_of_each(mistakes: Iterator[Mistake], most: int = 10) -> Iterator[Mistake]:
+def _first_of_each(mistakes: Iterator[Mistake]) -> Iterator[Mistake]:
     """A mistake repeated down a long table is shown for its first rows only."""
-    seen: dict[tuple[Key, ...], int] = {}
+    seen: Counter[tuple[str, ...]] = Counter()
     for mistake in mistakes:
         kind = (mistake.code, *(key for key in mistake.at if isinstance(key, str)))
-        seen[kind] = seen.get(kind, 0) + 1
-        if seen[kind] <= most:
+        seen[kind] += 1
+        if seen[kind] <= _MOST_SHOWN:
             yield mistake
 
 
-def _hides_discount(mistake: Mistake) -> bool:
-    """Whether mending this mistake may give the MDP its discount, or make one needless."""
-    is_near = re.search("`(discount|horizon|solve|criterion|average)`|under `mdp`", mistake.hint or "") is not None
-    return mistake.at == ("mdp", "kind") or (is_near and not (mistake.hint or "").startswith("the keys"))
-
-
-def _missing_discount(draft: Draft) -> Iterator[Problem]:
+def _lacks_discount(draft: Draft) -> bool:
     mdp, solve = draft.data.get("mdp"), draft.data.get("solve")
     if not isinstance(mdp, dict) or mdp.get("kind") in (*_OWN_DISCOUNT, None):
-        return
+        return False
     is_average = isinstance(solve, dict) and solve.get("criterion") == "average"
-    if mdp.get("discount") is None and mdp.get("horizon") is None and not is_average:
-        hint = "add `discount`, from 0 to 1; or a `horizon`; or `solve: {criterion: average}`"
-        yield (draft.place / "mdp").problem("missing-key", "`discount` is missing", hint, on_key=True)
+    return mdp.get("discount") is None and mdp.get("horizon") is None and not is_average
 
 
-def _conflicts(sections: Sections, place: Place) -> Iterator[Problem]:
+def _may_hide_discount(mistake: Mistake) -> bool:
+    """Whether mending this mistake may give the MDP its discount, or make one needless."""
+    is_misplaced = mistake.at in (("discount",), ("gamma",), ("horizon",), ("mdp", "kind"))
+    return is_misplaced or mistake.meant in ("discount", "horizon", "solve", "criterion", "average")
+
+
+def _conflicts(sections: Sections) -> Iterator[Mistake]:
     if sections.mdp.horizon is not None and sections.solve.criterion == "average":
         message = "a problem with a `horizon` has no long-run average"
-        yield (place / "solve" / "criterion").problem("conflicting-keys", message, "remove one of the two")
+        yield Mistake("conflicting-keys", message, "remove one of the two", at=("solve", "criterion"))
     rewards, costs = payments(sections.mdp)
     if rewards and costs:
         odd, usual = (costs, "reward") if len(costs) <= len(rewards) else (rewards, "cost")
-        here = place / "mdp"
-        for key in odd[0]:
-            here /= key
         hint = f"use one of them throughout: negate this one and call it a {usual}"
-        yield here.problem("reward-and-cost", "this MDP has both rewards and costs", hint, on_key=True)
+        yield Mistake("reward-and-cost", "this MDP has both rewards and costs", hint, at=("mdp", *odd[0]), on_key=True)
 
 
 def payments(mdp: Section) -> tuple[list[tuple[Key, ...]], list[tuple[Key, ...]]]:

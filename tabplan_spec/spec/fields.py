@@ -27,7 +27,16 @@ from pydantic_core import CoreSchema, core_schema
 
 from tabplan_spec.limits import Limits
 from tabplan_spec.problems import Key, Place, Position, Span, SpecError, did_you_mean
-from tabplan_spec.spec.mistakes import Consequence, Mistake, described, listed, mistakes_in, together, wrong_type
+from tabplan_spec.spec.mistakes import (
+    Consequence,
+    Mistake,
+    described,
+    listed,
+    meant_by,
+    mistakes_in,
+    together,
+    wrong_type,
+)
 from tabplan_spec.spec.mistakes import not_one_of as not_one_of
 from tabplan_spec.spec.scalars import as_text
 
@@ -128,7 +137,7 @@ class Section(BaseModel):
             if key in hints:
                 hint = hints[key] or f"the keys here are {listed(keys, 'and')}"
                 yield (key,), Mistake("unknown-key", f"unknown key {described(key)}", hint, at=(key,), on_key=True)
-            elif kind == "missing" and f"did you mean `{key}`?" in hints.values():
+            elif kind == "missing" and key in map(meant_by, hints.values()):
                 yield (key,), None
             elif kind == "missing":
                 meaning = " ".join((keys[key].description or "").split()).removesuffix(".")

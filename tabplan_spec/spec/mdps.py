@@ -218,7 +218,7 @@ class LogMdp(MdpSection):
     kind: Literal["log"]
     """An MDP estimated from a log."""
     path: Text
-    """A CSV file with one transition in each row, relative to the spec."""
+    """A CSV or Parquet file with one transition in each row, relative to the spec."""
     columns: LogColumns = Field(default_factory=LogColumns)
     """Which column holds what."""
     start: Start | None = None

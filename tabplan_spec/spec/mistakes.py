@@ -35,9 +35,19 @@ class Mistake(ValueError):
     span: Span | None = field(default=None, kw_only=True)
     on_key: bool = field(default=False, kw_only=True)
 
+    @property
+    def meant(self) -> str | None:
+        return meant_by(self.hint)
+
     def located(self, place: Place) -> Problem:
         here: Place = reduce(operator.truediv, self.at, place)
         return here.problem(self.code, self.message, self.hint, span=self.span, on_key=self.on_key)
+
+
+def meant_by(hint: str | None) -> str | None:
+    """The word that a hint of `did_you_mean` names."""
+    found = re.fullmatch(r"did you mean `(.*)`\?", hint or "")
+    return found[1] if found else None
 
 
 class Consequence(ValueError):

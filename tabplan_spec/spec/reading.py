@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import operator
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
@@ -18,6 +19,7 @@ from tabplan_spec.spec.settings import Setting
 from tabplan_spec.spec.yaml_tree import Node, TreeReader
 from tabplan_spec.textfile import TextFile
 
+_ON_THE_NEXT_LINE = re.compile(r": *([|>][-+]? *)?(#.*)?\n")
 _SINGLE = frozenset([str, int, float, bool, type(None)])
 
 
@@ -68,7 +70,7 @@ class Document:
                 break
         assert node is not None
         start, end = node.start, node.end
-        below_its_key = node.key and "\n" in self.file.text[node.key.end : node.start + 2]
+        below_its_key = node.key and _ON_THE_NEXT_LINE.match(self.file.text, node.key.end)
         if span and isinstance(node.value, str) and not on_key:
             start, end = self._within(node, span)
         elif node.key and (on_key or below_its_key or start == end):

@@ -35,10 +35,10 @@ class Draft:
     def replaced(self, path: tuple[Key, ...], value: Any, origin: Place) -> Draft:
         return Draft(_replaced(self.data, path, value), self.place.graft(path, origin))
 
-    def without(self, section: tuple[str, ...], *keys: str) -> Draft:
+    def without(self, section: tuple[Key, ...], *keys: str) -> Draft:
         holder: Any = self.data
         for key in section:
-            holder = holder.get(key) if isinstance(holder, dict) else None
+            holder = _child(holder, key)
         if not isinstance(holder, dict) or holder.keys().isdisjoint(keys):
             return self
         return Draft(_replaced(self.data, section, {k: v for k, v in holder.items() if k not in keys}), self.place)
@@ -64,9 +64,7 @@ class Draft:
         while parts:
             key, parts = _next_key(holder, parts, path, place)
             path += (key,)
-            holder = (
-                holder[int(key)] if isinstance(holder, list) else holder.get(key) if isinstance(holder, dict) else None
-            )
+            holder = _child(holder, key)
         return path
 
     def _meant(self, name: str) -> str | None:
@@ -81,6 +79,12 @@ class Draft:
         known = f"the parameters are {listed(parameters, 'and')}" if parameters else "declare it under `parameters`"
         paths = [f"{section}{dot}{rest}" for section in _SECTIONS] if dot else []
         return did_you_mean(name, [*parameters, *paths], f"{known}; a path looks like `mdp.discount`")
+
+
+def _child(holder: Any, key: Key) -> Any:
+    if isinstance(holder, list) and isinstance(key, int):
+        return holder[key]
+    return holder.get(key) if isinstance(holder, dict) else None
 
 
 def _keys(section: Any) -> list[str]:

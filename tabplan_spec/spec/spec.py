@@ -119,8 +119,10 @@ class Spec:
                 raise (place / "at_step").error("bad-change", message, "list changes in order, one for each step")
             draft = self._changed(draft, change, place)
             phases.append((change.at_step, Spec(draft, self._files, whole=self)))
-            if {bool(payments(spec.mdp)[1]) for _, spec in phases if any(payments(spec.mdp))} == {True, False}:
-                raise place.error("reward-and-cost", "this MDP has both rewards and costs", "use one throughout")
+            if bool(payments(phases[-1][1].mdp)[1]) != bool(payments(self.mdp)[1]):
+                raise place.error(
+                    "reward-and-cost", "this change turns rewards into costs, or the reverse", "use one throughout"
+                )
         return phases[1:]
 
     def _changed(self, draft: Draft, change: Change, place: Place) -> Draft:

@@ -20,6 +20,7 @@ from tabplan_spec.spec.scalars import resolved
 
 _TEXT_TAGS = ("!", "tag:yaml.org,2002:str")
 _BARE_MAP = re.compile(r": *\n +[#.SG]{2}")
+_LIBYAML_DEPTH = 1000
 _MOST_NOTED = 20
 _QUOTE = "put quotes round the whole expression"
 _SLIPS = [
@@ -202,6 +203,8 @@ class TreeReader:
         at = error.problem_mark.index
         opened = error.context_mark.index if error.context_mark else at
         message, hint = f"this is not valid YAML: {error.problem}", "check the indentation and the brackets"
+        if "nesting depth" in error.problem:  # libyaml looks ahead, and has a limit of its own
+            self.limits.check("nesting", _LIBYAML_DEPTH, self.stretch(at, at + 1))
         if "simple key" in (error.context or ""):
             at, message, hint = opened, "this line has no `: `", "write `key: value`, or indent it under its key"
         elif "quoted scalar" in (error.context or "") and "end of stream" in error.problem:

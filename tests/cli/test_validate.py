@@ -54,7 +54,13 @@ def test_a_mistake_in_a_setting_is_placed_in_the_option(tmp_path, setting, colum
 
 @pytest.mark.parametrize(
     ("options", "status"),
-    [([], 0), (["--limit", "states=1"], 1), (["--limit", "stats=1"], 2), (["--limit", "states=x"], 2), (["--set", "n"], 2)],
+    [
+        ([], 0),
+        (["--limit", "states=1"], 1),
+        (["--limit", "stats=1"], 2),
+        (["--limit", "states=x"], 2),
+        (["--set", "n"], 2),
+    ],
 )
 def test_the_exit_status_tells_a_bad_spec_from_bad_usage(tmp_path, options, status):
     assert tabplan("validate", written(tmp_path, TABLE), *options).exit_code == status

@@ -75,6 +75,43 @@ def test_mistakes_of_shape_do_not_hide_mistakes_of_meaning(tmp_path):
     assert [marked(problem) for problem in found] == ["0.5", "dynaq", "gredy", "run", "extra"]
 
 
+def test_a_misspelt_key_is_read_as_it_was_meant(tmp_path):
+    text = TABLE.replace("transitions", "transitons").replace("0.9", "9") + ROW % "to: T, prob: 0.5"
+    assert [marked(problem) for problem in errors(written(tmp_path, text))] == ["9", "transitons", "prob", "0.5"]
+
+
+def test_agents_are_checked_though_the_mdp_cannot_be(tmp_path):
+    text = TABLE + ROW % "to: []" + "agents: {a: {act: greedy, learn: q-learning, plan: uniform}}"
+    assert [problem.code for problem in errors(written(tmp_path, text))] == ["wrong-type", "slots-do-not-fit"]
+
+
+@pytest.mark.parametrize(
+    "mdp",
+    [
+        "{kind: table, start: s, terminal: [T], transitions: [{from: s, action: x, to: s}], discount: 0.9}",
+        "{kind: grid, map: S.#G, discount: 0.9}",
+        "{kind: random, states: 2, termination: 0, discount: 0.9}",
+    ],
+)
+def test_episodes_must_be_able_to_end_or_be_cut(tmp_path, mdp):
+    path = written(tmp_path, f"tabplan: 1\nmdp: {mdp}\nexperiment: {{episodes: 3}}")
+    assert [problem.code for problem in errors(path)] == ["endless-episodes"]
+    for mend in ({"experiment.max_episode_steps": 9}, {"mdp.horizon": 9}, {"experiment.steps": 9}):
+        assert not errors(path, settings=mend)
+
+
+def test_quick_stops_before_the_mdp_is_analysed(tmp_path):
+    path = written(tmp_path, TABLE.replace("0.9", "1") + ROW % "to: s, reward: 1")
+    assert (errors(path, quick=True), [problem.code for problem in errors(path)]) == ([], ["unbounded-value"])
+
+
+def test_rules_too_large_to_list_are_sampled():
+    mdp = {"kind": "rules", "discount": 0.9, "state": {"x": "0..999"}, "action": {"a": "0..1"}, "start": {"x": 0}}
+    for step, code in [("min(x + a, 999)", "only-sampled"), ("x + a", "out-of-range")]:
+        spec = {"tabplan": 1, "mdp": mdp | {"next": {"x": step}}}
+        assert [problem.code for problem in tp.validate(spec, limits=tp.Limits(states=50))] == [code]
+
+
 def test_a_mistake_in_every_row_is_shown_for_a_few(tmp_path):
     assert len(errors(written(tmp_path, TABLE + ROW % "to: T, rewrd: 1" * 5000))) == 10
 

@@ -78,7 +78,10 @@ def test_a_slip_in_yaml_gets_its_own_hint(tmp_path, text, code, mark, hint):
 def test_a_duplicate_key_is_found_beside_other_problems(tmp_path, name):
     text = '{"tabplan": 1,\n"mdp": {"kind": "grid", "map": "SG",\n"discount": 1,\n"discount": "1 + z"}}'
     found = errors(written(tmp_path, text, name))
-    assert [(p.code, p.line, marked(p)) for p in found] == [("duplicate-key", 4, '"discount"'), ("unknown-name", 4, "z")]
+    assert [(p.code, p.line, marked(p)) for p in found] == [
+        ("duplicate-key", 4, '"discount"'),
+        ("unknown-name", 4, "z"),
+    ]
 
 
 @pytest.mark.parametrize("value", ["1 + 2 * oops", "'1 + 2 * oops'", '"1 +\n    2 * oops"', ">\n    1 +\n    2 * oops"])

@@ -10,7 +10,9 @@ from tests.documents import outcomes, table_mdps, table_of_mdp
 
 def table(*rows, **keys):
     transitions = [dict(zip(("from", "action", "to", "p", "cost"), row, strict=False)) for row in rows]
-    return table_of_mdp({"kind": "table", "discount": 1, "start": "a", "terminal": ["z"], "transitions": transitions, **keys})
+    return table_of_mdp(
+        {"kind": "table", "discount": 1, "start": "a", "terminal": ["z"], "transitions": transitions, **keys}
+    )
 
 
 @given(table_mdps(), st.randoms())

@@ -1,0 +1,76 @@
+"""Going on after a mistake of shape, as a compiler does, so that one mistake does not hide the others."""
+
+from __future__ import annotations
+
+import operator
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+from tabplan_spec.problems import Problem, SpecError
+from tabplan_spec.spec.document import FORMAT, Misshapen
+from tabplan_spec.spec.files import Files
+from tabplan_spec.spec.mistakes import Mistake
+from tabplan_spec.spec.settings import Draft
+from tabplan_spec.spec.spec import Spec
+
+_ATTEMPTS = 4
+_ANY_DISCOUNT = 0.5
+_ANY_MDP = {"kind": "random", "states": 1, "discount": _ANY_DISCOUNT}
+
+
+@dataclass(frozen=True)
+class Recovered:
+    """If there are `problems`, the spec is a mended one, good only for finding more of them."""
+
+    spec: Spec | None
+    problems: list[Problem]
+    has_own_mdp: bool = False
+
+
+def recovered(draft: Draft, files: Files) -> Recovered:
+    problems: list[Problem] = []
+    for _ in range(_ATTEMPTS):
+        try:
+            return Recovered(Spec(draft, files), problems, draft.data["mdp"] is not _ANY_MDP)
+        except Misshapen as error:
+            problems += error.problems
+            if error.has_broken_parameters:
+                break
+            for mistake in error.mistakes:
+                draft = _as_meant(draft, mistake) or _without(draft, mistake)
+        except SpecError as error:
+            problems += error.problems
+            break
+    return Recovered(None, problems)
+
+
+def _as_meant(draft: Draft, mistake: Mistake) -> Draft | None:
+    """The draft with a misspelt key or word in the MDP, or at the top level, put right."""
+    if mistake.meant is None or (mistake.at[0] != "mdp" and len(mistake.at) > 1):
+        return None
+    *way, key = mistake.at
+    try:
+        holder: Any = reduce(operator.getitem, way, draft.data)
+        value = holder[key]
+    except (LookupError, TypeError):
+        return None
+    origin = reduce(operator.truediv, mistake.at, draft.place)
+    if mistake.code == "unknown-choice":
+        return draft.replaced(mistake.at, mistake.meant, origin)
+    if mistake.code == "unknown-key" and mistake.meant not in holder:
+        return draft.without(tuple(way), str(key)).replaced((*way, mistake.meant), value, origin)
+    return None
+
+
+def _without(draft: Draft, mistake: Mistake) -> Draft:
+    """The draft without the section or the agent that holds the mistake. What a spec cannot lack gets a stand-in."""
+    draft, path = draft.without(("experiment",), "sweep"), mistake.at
+    if draft.data.get("mdp") is not _ANY_MDP and path[:2] == ("mdp", "discount"):
+        return draft.replaced(path[:2], _ANY_DISCOUNT, draft.place / "mdp")
+    if path[:1] in (("mdp",), ("solve",)) or (not path and "mdp" not in draft.data):
+        return draft.without((), "solve").replaced(("mdp",), _ANY_MDP, draft.place / "mdp")
+    if path[:1] in ((), ("tabplan",)):
+        return draft.replaced(("tabplan",), FORMAT, draft.place)
+    *section, key = path[: 2 if path[0] == "agents" else 1]
+    return draft.without(tuple(section), str(key))
