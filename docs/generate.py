@@ -1,8 +1,11 @@
-"""Writes the JSON Schema and the language reference from the types. Run it as `python docs/generate.py`."""
+"""Writes the JSON Schema, the reference and the table of limits from the code: `python docs/generate.py`."""
 
 import json
+import re
+from dataclasses import fields
 from pathlib import Path
 
+from tabplan_spec.limits import Limits
 from tabplan_spec.spec.agents import SLOTS
 from tabplan_spec.spec.schema import json_schema, schema_text
 
@@ -93,11 +96,20 @@ class Reference:
         else:
             kinds = form["type"] if isinstance(form["type"], list) else [form["type"]]
             bounds = " and ".join(f"{sign} {form[bound]:g}" for bound, sign in BOUNDS.items() if bound in form)
-            yield f"{'expression' if 'array' in kinds[3:] else form.get('title') or NOUNS.get(kinds[0], kinds[0])} {bounds}".strip()
+            noun = "expression" if "array" in kinds[3:] else form.get("title") or NOUNS.get(kinds[0], kinds[0])
+            yield f"{noun} {bounds}".strip()
+
+
+def with_limits(page):
+    """The page, with its one table written from the code."""
+    rows = [f"| `{limit.name}` | {limit.default:,} | {limit.metadata['counts']} |\n" for limit in fields(Limits)]
+    return re.sub(r"(?m)(^\| `.*\n)+", lambda _: "".join(rows), page)
 
 
 def generated():
+    limits = ROOT / "docs" / "limits.md"
     return {
+        limits: with_limits(limits.read_text(encoding="utf-8")),
         ROOT / "schemas" / "tabplan-1.schema.json": schema_text(),
         ROOT / "docs" / "reference.md": Reference(json_schema()).page(),
     }

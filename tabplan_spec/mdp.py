@@ -110,7 +110,9 @@ class Mdp:
 
     @property
     def discount(self) -> float:
-        written = self.spec and (self.spec.mdp.discount if self.spec.mdp.kind == "file" else self.spec.discount)
+        if self.spec is None:
+            return self.table.discount
+        written = self.spec.mdp.discount if self.spec.mdp.kind == "file" else self.spec.discount
         return self.table.discount if written is None else written
 
     @property

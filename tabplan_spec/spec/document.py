@@ -20,6 +20,7 @@ from tabplan_spec.spec.mistakes import Mistake, described, meant_by, mistakes_in
 from tabplan_spec.spec.settings import Draft
 
 FORMAT = 1
+NO_DISCOUNT = "`discount` is missing"
 OPTIONAL_SECTIONS = ("parameters", "agents", "experiment", "solve")
 _MOST_SHOWN = 10
 _OWN_DISCOUNT = ("file", "random")
@@ -78,7 +79,7 @@ def checked(draft: Draft, files: Files) -> tuple[Sections, Scope]:
         mistakes = list(_first_of_each(mistakes_in(error)))
     if _lacks_discount(draft) and not any(map(_may_hide_discount, mistakes)):
         hint = "add `discount`, from 0 to 1; or a `horizon`; or `solve: {criterion: average}`"
-        mistakes.append(Mistake("missing-key", "`discount` is missing", hint, at=("mdp", "discount"), on_key=True))
+        mistakes.append(Mistake("missing-key", NO_DISCOUNT, hint, at=("mdp", "discount"), on_key=True))
     if problems or mistakes:
         failure = Misshapen(*problems, *(mistake.located(draft.place) for mistake in mistakes))
         failure.mistakes, failure.has_broken_parameters = mistakes, bool(problems)

@@ -46,20 +46,19 @@ class Document:
     def stretch(self, start: int, end: int) -> Place:
         return Place(_Stretch(self.file, start, end))
 
-    @cached_property
-    def parsed(self) -> tuple[Node, list[Problem]]:
-        reader = TreeReader(self.file.text, self.limits, self.stretch)
+    def parsed(self, whole: bool = False) -> tuple[Node, list[Problem]]:
+        reader = TreeReader(self.file.text, self.limits, self.stretch, whole)
         return reader.read(), reader.problems
 
     @cached_property
-    def _tree(self) -> Node | None:
+    def tree(self) -> Node | None:
         try:
-            return self.parsed[0]
+            return self.parsed(whole=True)[0]
         except SpecError:
             return None
 
     def locate(self, path: tuple[Key, ...], span: Span | None, on_key: bool) -> Position:
-        node = self._tree
+        node = self.tree
         if node is None:
             return self.file.position(None)
         for key in path:
@@ -159,7 +158,7 @@ def read_setting(name: str, value: str, limits: Limits) -> Setting:
 
 
 def _read_yaml(document: Document) -> Reading:
-    tree, problems = document.parsed
+    tree, problems = document.parsed()
     return Reading(tree.value, Place(document), tuple(problems))
 
 
@@ -186,7 +185,7 @@ def _read_json(document: Document) -> Reading:
     if not duplicates:
         return reading
     unplaced = [place.problem("duplicate-key", f"the key `{key}` is given twice", "keep one") for key in duplicates]
-    return replace(reading, problems=tuple(document.parsed[1] if document._tree else unplaced))
+    return replace(reading, problems=tuple(document.parsed()[1] if document.tree else unplaced))
 
 
 def read_data(data: Any, limits: Limits, place: Place = Place(Dotted())) -> Reading:

@@ -8,7 +8,7 @@ from functools import reduce
 from typing import Any
 
 from tabplan_spec.problems import Problem, SpecError
-from tabplan_spec.spec.document import FORMAT, Misshapen
+from tabplan_spec.spec.document import FORMAT, NO_DISCOUNT, Misshapen
 from tabplan_spec.spec.files import Files
 from tabplan_spec.spec.mistakes import Mistake
 from tabplan_spec.spec.settings import Draft
@@ -34,7 +34,9 @@ def recovered(draft: Draft, files: Files) -> Recovered:
         try:
             return Recovered(Spec(draft, files), problems, draft.data["mdp"] is not _ANY_MDP)
         except Misshapen as error:
-            problems += error.problems
+            # What was said before is not said again of other rows, and a discount may have been mended away.
+            said = {problem.message for problem in problems} | ({NO_DISCOUNT} if problems else set())
+            problems += [problem for problem in error.problems if problem.message not in said]
             if error.has_broken_parameters:
                 break
             for mistake in error.mistakes:
@@ -51,7 +53,9 @@ def _as_meant(draft: Draft, mistake: Mistake) -> Draft | None:
         return None
     *way, key = mistake.at
     try:
-        holder: Any = reduce(operator.getitem, way, draft.data)
+        holder: Any = draft.data
+        for step in way:
+            holder = holder[step]
         value = holder[key]
     except (LookupError, TypeError):
         return None

@@ -107,7 +107,7 @@ class Spec:
 
     def phase(self, at_step: int) -> Spec:
         """The phase in force after `at_step` real steps."""
-        return [self, *(phase for start, phase in self._later_phases if start <= at_step)][-1]
+        return [phase for start, phase in self.phases() if start <= at_step][-1] if at_step > 0 else self
 
     @cached_property
     def _later_phases(self) -> list[tuple[int, Spec]]:

@@ -7,8 +7,10 @@ limits are checked as the tree grows and nothing that a tag names is ever constr
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import yaml
@@ -48,11 +50,16 @@ class Node:
 
 
 class TreeReader:
-    """Reads one document. A duplicate key leaves the rest readable, so it is only noted in `problems`."""
+    """Reads one document. A duplicate key leaves the rest readable, so it is only noted in `problems`.
 
-    def __init__(self, text: str, limits: Limits, stretch: Callable[[int, int], Place]) -> None:
+    Nodes take many times the memory of their values, so those below the root are kept only if the `whole` is asked for.
+    """
+
+    def __init__(self, text: str, limits: Limits, stretch: Callable[[int, int], Place], whole: bool) -> None:
         self.text, self.limits, self.stretch = text, limits, stretch
         self.problems: list[Problem] = []
+        self._keeps_children = whole or "<<" in text
+        self._resolved = cache(resolved)
         self._misread = False
         self._anchors: dict[str, Node | None] = {}
         self._values = 0
@@ -79,8 +86,8 @@ class TreeReader:
         tree = self._node(self._next_event(), 0)
         self._next_event()
         following = self._next_event()
+        place = self.stretch(following.start_mark.index, following.end_mark.index)
         if type(following) is not yaml.StreamEndEvent:
-            place = self.stretch(following.start_mark.index, following.end_mark.index)
             raise place.error("bad-syntax", "a second document starts here", "keep one spec in each file")
         return tree
 
@@ -96,7 +103,7 @@ class TreeReader:
         if event.anchor:
             self._anchors[event.anchor] = None
         if kind is yaml.ScalarEvent:
-            node.value = event.value if event.style or event.tag else resolved(event.value)
+            node.value = event.value if event.style or event.tag else self._resolved(event.value)
         else:
             self._check_size(node, depth + 1)
             children = (
@@ -104,6 +111,8 @@ class TreeReader:
             )
             node.size += sum(child.size for child in children)
             node.height = 1 + max((child.height for child in children), default=0)
+            if not self._keeps_children:
+                node.children = None
         if event.anchor:
             self._anchors[event.anchor] = node
         if self._values > self.limits.values:
@@ -145,7 +154,9 @@ class TreeReader:
                 if not split:
                     self._note_stray(key, previous)
                 split = True
-            elif key.value == "map" and child.children is None and _BARE_MAP.match(self.text, key.end):
+            elif (
+                key.value == "map" and _BARE_MAP.match(self.text, key.end) and not isinstance(child.value, list | dict)
+            ):
                 message = "without `|`, YAML joins a map's rows and drops those that start with `#`"
                 raise self._at(key).error("bad-map", message, "write `map: |`")
             elif key.value == "<<" and self.text[key.start] == "<":
@@ -160,8 +171,9 @@ class TreeReader:
 
     def _key(self, event: Any, depth: int) -> Node:
         """Keys are text, as in JSON."""
-        if type(event) is yaml.ScalarEvent and not (event.anchor or event.tag):
-            return Node(event.value, event.start_mark.index, event.end_mark.index)
+        kind = type(event)
+        if kind is yaml.ScalarEvent and not (event.anchor or event.tag):
+            return Node(sys.intern(event.value), event.start_mark.index, event.end_mark.index)
         key = self._node(event, depth)
         if not isinstance(key.value, str):
             hint = "put quotes round a key that holds brackets"

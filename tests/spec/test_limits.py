@@ -1,7 +1,3 @@
-import re
-from dataclasses import fields
-from pathlib import Path
-
 import pytest
 
 import tabplan_spec as tp
@@ -45,9 +41,3 @@ def test_a_caller_can_move_a_limit(tmp_path):
     path = written(tmp_path, TABLE)
     assert not errors(path, limits=tp.Limits(spec_bytes=len(TABLE)))
     assert [problem.code for problem in errors(path, limits=tp.Limits(spec_bytes=len(TABLE) - 1))] == ["over-limit"]
-
-
-def test_the_documented_limits_are_those_of_the_code():
-    page = (Path(__file__).parents[2] / "docs" / "limits.md").read_text(encoding="utf-8")
-    documented = re.findall(r"^\| `(\w+)` \| ([\d,]+) \| (.+) \|$", page, re.MULTILINE)
-    assert documented == [(limit.name, f"{limit.default:,}", limit.metadata["counts"]) for limit in fields(tp.Limits)]

@@ -4,9 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
+from pydantic import ValidationError
 
 import tabplan_spec as tp
 from docs.generate import generated
+from tabplan_spec.spec.document import OPTIONAL_SECTIONS, Sections
+from tabplan_spec.spec.fields import Scope, validated
 from tabplan_spec.spec.reading import read_file
 from tabplan_spec.spec.scalars import unspelt
 from tabplan_spec.spec.schema import json_schema
@@ -33,11 +36,6 @@ STRANGE_VALUES = [None, True, -1, 0, 3, 0.5, 7.5, [], [1], [1, 2, 3], [[]], {}, 
 
 def has_good_shape(data):
     """What the types say, before anything that takes knowing what the values mean."""
-    from pydantic import ValidationError
-
-    from tabplan_spec.spec.document import OPTIONAL_SECTIONS, Sections
-    from tabplan_spec.spec.fields import Scope, validated
-
     try:
         sections = {key: value for key, value in data.items() if value is not None or key not in OPTIONAL_SECTIONS}
         validated(Sections, sections, Scope({"n": 3}))
