@@ -79,7 +79,7 @@ class Place:
     def problem(
         self, code: str, message: str, hint: str | None = None, *, span: Span | None = None, on_key: bool = False
     ) -> Problem:
-        position = self.source.locate(self.path, span, on_key) if self.source else Position()
+        position = self.source.locate(self.path, span, on_key) if self.source is not None else Position()
         return Problem(**vars(position), code=code, message=message, hint=hint)
 
     def error(

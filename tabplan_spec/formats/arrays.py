@@ -37,7 +37,7 @@ def from_arrays(
     """
     _check_layout(layout)
     if s_indices is not None:
-        rows, state, action = _matrix(P), _numbers("s_indices", s_indices), a_indices
+        rows, state, action = _matrix(P), _numbers("s_indices", s_indices).ravel(), a_indices
         reward, by_outcome = _numbers("R", R).ravel(), None
         if not rows.shape[0] == len(reward) == len(state) == len(state if action is None else np.ravel(action)):
             raise _bad("P, R, s_indices and a_indices must each have one row for each pair")

@@ -16,6 +16,7 @@ import polars as pl
 
 from tabplan_spec.formats import cassandra, drn, npz
 from tabplan_spec.formats.columns import outcome_frame
+from tabplan_spec.formats.reshaping import looped
 from tabplan_spec.limits import Limits
 from tabplan_spec.problems import Place
 from tabplan_spec.spreadsheet import write_sheet
@@ -92,22 +93,23 @@ def _whole_file(path: Path) -> Iterator[IO[bytes]]:
 
 def _write_spec(table: Table, path: Path, create: Create, title: str | None, limits: Limits) -> Iterator[str]:
     """A table spec, with its rows inside it or in a CSV file."""
-    if not table.pair_count:
-        raise table.place.error("empty-table", "every state is terminal, so there are no rows", "write .npz instead")
-    states, actions = pl.Series(list(table.states)), pl.Series(list(table.actions))
-    rows = outcome_frame(table).rename({"reward": "cost" if table.costs else "reward"})
+    # A terminal start that no row leads to would look like a misspelling, so it keeps a row that stays put.
+    is_reached, whole = np.bincount(table.next_state, minlength=table.state_count) > 0, looped(table)
+    has_rows = ~table.terminal | ((table.start > 0) & ~is_reached)
+    states, actions = pl.Series(list(whole.states)), pl.Series(list(whole.actions))
+    rows = outcome_frame(whole).rename({"reward": "cost" if table.costs else "reward"})
+    rows = rows.filter(has_rows[rows["from"].to_numpy()])
     rows = rows.with_columns(states.gather(rows["from"]).alias("from"), states.gather(rows["to"]).alias("to"))
     rows = rows.with_columns(action=actions.gather(rows["action"]))
     starts = np.flatnonzero(table.start)
     start = dict(zip(states.gather(starts), table.start[starts].tolist(), strict=True))
-    is_named = (np.bincount(table.next_state, minlength=table.state_count) > 0) | (table.start > 0)
     mdp: dict[str, Any] = {
         "kind": "table",
         "discount": table.discount,
         "horizon": table.horizon,
         "must_end": table.must_end or None,
         "start": next(iter(start)) if len(start) == 1 else start,
-        "terminal": states.filter(table.terminal & is_named).to_list() or None,
+        "terminal": states.filter(table.terminal & (is_reached | has_rows)).to_list() or None,
     }
     spec_path, rows_path = path, path.with_suffix(".rows.csv") if len(rows) > MOST_INLINE_ROWS else None
     if path.suffix.lower() == ".csv":

@@ -1,0 +1,102 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from typer.testing import CliRunner
+
+import tabplan_spec as tp
+from tabplan_spec.cli.app import app
+from tabplan_spec.formats import converting
+from tabplan_spec.tables import Names
+from tests.model_files import CASSANDRA, LOG, outcomes_of, start_value, table_from, values_of
+from tests.strategies import table_of, tables
+
+SUFFIXES = [".yaml", ".json", ".csv", ".mdp", ".pomdp", ".drn", ".npz"]
+NAMES = st.lists(st.text(" '\"=-+.,:;#[]{}*\n\\01aTé😀", min_size=1, max_size=4), min_size=8, max_size=8, unique=True)
+
+
+@st.composite
+def any_table(draw):
+    table = draw(
+        tables(discounts=(0, 0.5, 0.875))
+        | tables(discounts=(0.5, 1), horizon=3)
+        | tables(discounts=(1,), rewards=(0, 0, -1, -2), terminal=True, must_end=draw(st.booleans()))
+    )
+    weights = np.array([1] + [draw(st.integers(0, 1)) for _ in range(table.state_count - 1)])
+    names = draw(NAMES | st.just(["true", "007", "1e3", "NA", "null", "uniform", "1", "0"]))
+    return replace(
+        table,
+        start=weights / weights.sum(),
+        costs=draw(st.booleans()),
+        final_reward=np.arange(table.state_count) * 1.0 * ~table.terminal if table.horizon and weights[-1] else None,
+        states=Names.listed("state", names[: table.state_count]),
+        actions=Names.listed("action", names[-len(table.actions) :]),
+    )
+
+
+def there_and_back(table, path):
+    return tp.Mdp.from_spec(tp.load(converting.convert(table, path, overwrite=True).files[0])).table
+
+
+def value_or_infinity(table):
+    try:
+        return start_value(table)
+    except tp.SpecError:  # no policy is sure to end
+        return np.inf if table.costs else -np.inf
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@settings(max_examples=settings().max_examples * 3 // 4)
+@given(table=any_table())
+def test_reading_back_gives_the_same_values(tmp_path, suffix, table):
+    back, expected = there_and_back(table, tmp_path / f"m{suffix}"), value_or_infinity(table)
+    assert back.costs == table.costs
+    assert value_or_infinity(back) == pytest.approx(expected, abs=1e-6)
+    if table.horizon is None and np.isfinite(expected):
+        before, after = values_of(table), values_of(back)
+        if suffix in (".mdp", ".pomdp", ".drn"):
+            after = dict(zip(before, after.values(), strict=False))
+        assert after == pytest.approx({name: before[name] for name in after}, abs=1e-6)
+
+
+def test_npz_holds_everything(tmp_path):
+    grid = tp.Mdp.from_spec(tp.load({"tabplan": 1, "mdp": {"kind": "grid", "map": "S.\n.G", "horizon": 3}})).table
+    log = table_from(tmp_path, "log.csv", LOG, kind="log", discount=0.5)
+    for table in (grid, replace(log, measures={"wear": np.array([1.0, 2, 3])})):
+        back = there_and_back(table, tmp_path / "m.npz")
+        assert outcomes_of(back) == outcomes_of(table) and back.states.space == table.states.space
+        for field in ("horizon", "has_sink", "notes", "counts", "measures"):
+            assert repr(getattr(back, field)) == repr(getattr(table, field))
+
+
+def test_drn_encodes_the_discount_for_any_tool(tmp_path):
+    converting.convert(table_of({"s": {"wait here": [(1, "s", 2)]}}, discount=0.75), tmp_path / "m.drn")
+    body = (tmp_path / "m.drn").read_text().split("@model\n")[1]
+    expected = "state 0 init action wait_here [2.0] 0 : 0.75 1 : 0.25 state 1 done action stay [0.0] 1 : 1.0"
+    assert " ".join(body.split()) == expected
+
+
+def test_many_rows_go_beside_the_spec(tmp_path, monkeypatch):
+    monkeypatch.setattr(converting, "MOST_INLINE_ROWS", 1)
+    table = table_from(tmp_path, "m.pomdp", CASSANDRA)
+    assert outcomes_of(there_and_back(table, tmp_path / "m.yaml")) == outcomes_of(table)
+    assert (tmp_path / "m.rows.csv").exists()
+
+
+def test_the_command_says_what_it_wrote_and_replaces_nothing_unasked(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "m.pomdp").write_text(CASSANDRA)
+    (tmp_path / "out.spec.yaml").write_text("mine")
+
+    def convert(*arguments):
+        return json.loads(CliRunner().invoke(app, ["convert", "m.pomdp", *arguments, "--json"]).stdout)
+
+    assert convert("out.csv")["problems"][0]["code"] == "file-exists"
+    assert convert("out.xlsx")["problems"][0]["code"] == "unknown-format"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["m.pomdp", "out.spec.yaml"]
+    assert (tmp_path / "out.spec.yaml").read_text() == "mine"
+    written = convert("out.csv", "--force")
+    assert written["files"] == ["out.spec.yaml", "out.csv"] and "POMDP" in written["notes"][0]

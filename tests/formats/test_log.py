@@ -1,0 +1,83 @@
+import io
+from collections import defaultdict
+from statistics import mean
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.model_files import LOG, outcomes_of, problem_from, table_from, values_of
+
+AS_LOG = {"kind": "log", "discount": 0.5}
+HEADER = "state,action,reward,next_state\n"
+STRANDED = HEADER + "a,stay,1,a\na,go,9,b\nb,go,0,c\n"
+
+
+def test_frequencies_means_counts_and_ends(tmp_path):
+    table = table_from(tmp_path, "log.csv", LOG, **AS_LOG)
+    assert values_of(table) == pytest.approx({"a": 20 / 3, "b": 8, "(end)": 0})
+    assert table.has_sink and table.start.tolist() == [0.5, 0.5, 0]
+    assert dict(zip(outcomes_of(table)[1], table.counts, strict=True)) == {
+        ("a", "go"): 4,
+        ("a", "quit"): 1,
+        ("b", "go"): 1,
+    }
+    assert "6 logged transitions" in table.notes[0] and "from 1 to 4 times" in table.notes[0]
+
+
+def test_parquet_gives_what_csv_does(tmp_path):
+    pl.read_csv(io.StringIO(LOG)).with_columns(other=pl.lit([1])).write_parquet(tmp_path / "log.parquet")
+    tables = table_from(tmp_path, "log.parquet", **AS_LOG), table_from(tmp_path, "log.csv", LOG, **AS_LOG)
+    assert outcomes_of(tables[0]) == outcomes_of(tables[1])
+
+
+def test_named_columns_costs_and_integers_that_pandas_made_floats(tmp_path):
+    columns = {"state": "s", "action": "a", "cost": "c", "next_state": "sp", "terminated": "done"}
+    table = table_from(tmp_path, "log.csv", "s,a,c,sp,done\n10,0,1,9.0,0\n9,0,4,,1\n", **AS_LOG, columns=columns)
+    assert list(values_of(table).items())[:2] == [("9", pytest.approx(4)), ("10", pytest.approx(3))]
+
+
+def test_a_column_that_may_mark_ends_is_asked_about(tmp_path):
+    text = "state,action,reward,next_state,done\na,go,1,a,1\n"
+    assert problem_from(tmp_path, "log.csv", text, **AS_LOG).code == "ambiguous-column"
+    assert values_of(table_from(tmp_path, "log.csv", text, **AS_LOG, columns={"terminated": None})) == {"a": 2}
+
+
+def test_a_state_that_is_never_left_is_asked_about(tmp_path):
+    problem = problem_from(tmp_path, "log.csv", STRANDED, **AS_LOG)
+    assert (problem.code, problem.line) == ("dead-end", 4) and "`c`" in problem.message
+
+
+@pytest.mark.parametrize(
+    ("answer", "values"),
+    [
+        ({"terminal": ["c"]}, {"a": 9, "b": 0, "c": 0}),
+        ({"terminal": ["b"]}, {"a": 9, "b": 0}),
+        ({"dead_ends": "terminal"}, {"a": 9, "b": 0, "c": 0}),
+        ({"dead_ends": "avoid"}, {"a": 2}),
+    ],
+)
+def test_answers_about_it(tmp_path, answer, values):
+    assert values_of(table_from(tmp_path, "log.csv", STRANDED, **AS_LOG, **answer)) == pytest.approx(values)
+
+
+def test_min_count_can_strand_a_state_or_leave_nothing(tmp_path):
+    assert "`b`" in problem_from(tmp_path, "log.csv", LOG, **AS_LOG, min_count=2).message
+    assert problem_from(tmp_path, "log.csv", LOG, **AS_LOG, min_count=5).code == "empty-log"
+
+
+@given(st.lists(st.tuples(*map(st.sampled_from, ("xyz", "ab", range(-2, 3), "xyz"))), min_size=1), st.integers(1, 2))
+def test_the_estimate_is_that_of_a_plain_loop(tmp_path, steps, min_count):
+    steps, seen = steps[:1] + steps, defaultdict(list)
+    for state, action, reward, after in steps:
+        seen[state, action].append((reward, after))
+    seen = {pair: rows for pair, rows in seen.items() if len(rows) >= min_count}
+    text = HEADER + "".join(",".join(map(str, step)) + "\n" for step in steps)
+    chances, rewards = outcomes_of(
+        table_from(tmp_path, "log.csv", text, **AS_LOG, dead_ends="terminal", min_count=min_count)
+    )
+    assert rewards == pytest.approx({pair: mean(reward for reward, _ in rows) for pair, rows in seen.items()})
+    for pair, rows in seen.items():
+        afters = [after for _, after in rows]
+        assert chances[pair] == pytest.approx({after: afters.count(after) / len(rows) for after in afters})
