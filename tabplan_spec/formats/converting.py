@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import json
 import os
-import secrets
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -14,6 +13,7 @@ from typing import IO, Any
 import numpy as np
 import polars as pl
 
+from tabplan_spec.atomic import replacing_file
 from tabplan_spec.formats import cassandra, drn, npz
 from tabplan_spec.formats.columns import outcome_frame
 from tabplan_spec.formats.reshaping import looped
@@ -53,7 +53,8 @@ def convert(
         def create(new: Path) -> IO[bytes]:
             check_destination(new, overwrite)
             files.append(new)
-            return stack.enter_context(_whole_file(new))
+            new.parent.mkdir(parents=True, exist_ok=True)
+            return stack.enter_context(replacing_file(new))
 
         if suffix == ".npz":
             notes += npz.write(table, create(path))
@@ -77,18 +78,6 @@ def check_destination(path: Path, overwrite: bool) -> str:
             "file-exists", "this exists already", "choose another name, or pass --force to replace a file"
         )
     return path.suffix.lower()
-
-
-@contextmanager
-def _whole_file(path: Path) -> Iterator[IO[bytes]]:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".tabplan-{secrets.token_hex(8)}")
-    try:
-        with partial.open("xb") as file:
-            yield file
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _write_spec(table: Table, path: Path, create: Create, title: str | None, limits: Limits) -> Iterator[str]:

@@ -7,7 +7,6 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import tabplan_spec as tp
-from tabplan_spec.embedding.environment import to_gymnasium
 
 MACHINE = {
     "kind": "table",
@@ -34,7 +33,7 @@ CORRIDOR = {"kind": "grid", "discount": 0.9, "map": "S..G", "changes": [{"at_ste
 
 
 def environment(mdp, **options):
-    return to_gymnasium({"tabplan": 1, "mdp": mdp}, **options)
+    return tp.to_gymnasium({"tabplan": 1, "mdp": mdp}, **options)
 
 
 @pytest.mark.filterwarnings("error")
@@ -98,7 +97,7 @@ def test_rules_keep_the_noise_in_their_rewards():
 
 def test_rules_too_large_to_list_are_observed_by_their_variables():
     spec = tp.load({"tabplan": 1, "mdp": SHOP}, limits=tp.Limits(states=1))
-    env = to_gymnasium(spec)
+    env = tp.to_gymnasium(spec)
     env.reset(seed=0)
     assert np.array_equal(env.step(1)[0], [3])
 
