@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -46,13 +47,35 @@ def command(
     with printing.progress_bar("starting") as bar:
         from tabplan_spec.experiment import run
 
+        progress = _telling_of_compiling(bar)
         results = run(
-            loaded, workers=workers, out=out, cluster=cluster, agents=agents, optimum=not no_optimum, progress=bar
+            loaded, workers=workers, out=out, cluster=cluster, agents=agents, optimum=not no_optimum, progress=progress
         )
     if csv and out:
         results.to_csv(out)
     if as_json:
         printing.print_json(as_document(results))
+        return
+    from tabplan_spec.cli.comparison import print_results
+
+    print_results(results)
+    if out:
+        printing.console().print(f"The results are in {printing.visible(str(out))}.", soft_wrap=True)
+
+
+def _telling_of_compiling(bar: Callable[..., None]) -> Callable[[float, float | None, str], None]:
+    """The bar names what is being done. Why that takes seconds is said once, where there is no bar too."""
+    is_told = False
+
+    def progress(done: float, total: float | None, doing: str) -> None:
+        nonlocal is_told
+        if doing.startswith("compiling") and not is_told:
+            is_told = True
+            message = "Compiling: some seconds for each new kind of agent, this first time only."
+            printing.console(stderr=True).print(message, style="dim")
+        bar(done, total, doing)
+
+    return progress
 
 
 def as_document(results: Results) -> dict[str, Any]:

@@ -1,0 +1,198 @@
+"""An experiment's results for the terminal: learning curves, then a table, then who is ahead."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import polars as pl
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from tabplan_spec.cli.plotting import Line, chart
+from tabplan_spec.cli.printing import console, visible
+from tabplan_spec.experiment import Arm, Results
+from tabplan_spec.experiment.sample import MEASURE
+from tabplan_spec.experiment.wording import margin_of, number, quantity_name
+from tabplan_spec.tables import Floats
+
+_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442")
+"""Okabe and Ito's, which colour-blind readers can tell apart."""
+_MOST_ROWS, _MOST_VERDICTS, _MOST_CHANGES, _MOST_POINTS = 40, 8, 3, 100
+_RATE_WINDOWS = 25
+_OPTIMAL = "optimal policy"
+
+
+def print_results(results: Results) -> None:
+    screen = console()
+    if results.title:
+        screen.print(Text(visible(results.title) + "\n", "bold"))
+    arms = _charted(results.arms)
+    marks = arms[0].changes if arms[0].unit == "steps" and len({tuple(arm.changes) for arm in arms}) == 1 else []
+    for title, lines in _curves(results, arms):
+        drawn = chart(
+            title, lines, unit=arms[0].unit, marks=marks, width=screen.width, ascii_only=screen.options.ascii_only
+        )
+        screen.print(drawn, soft_wrap=True)
+    for table in (*_before_and_after(results, arms), *_tables(results)):
+        screen.print(table, "")
+    for sentence in _findings(results):
+        screen.print(Text(visible(sentence)))
+    for note in results.notes:
+        screen.print(Text.assemble(("note", "bold yellow"), f": {visible(note)}"))
+    screen.print(Text(_effort(results), "dim"))
+
+
+def _charted(arms: Sequence[Arm]) -> list[Arm]:
+    """All the arms if they fit one chart; or else the first of those that share the first one's world."""
+    fit = len(arms) <= len(_COLOURS) and len({(arm.unit, arm.costs) for arm in arms}) == 1
+    return list(arms) if fit else [arm for arm in arms if arm.world == arms[0].world][: len(_COLOURS)]
+
+
+def _curves(results: Results, arms: Sequence[Arm]) -> Iterator[tuple[str, list[Line]]]:
+    first, curves = arms[0], results.curves.filter(pl.col("arm").is_in([arm.index for arm in arms]))
+    some = f", for {len(arms)} of the {len(results.arms):,} arms" if len(arms) < len(results.arms) else ""
+    if first.unit == "episodes":
+        is_a_race = results.summary["quantity"][first.index] == "real_steps"
+        name = "episode_steps" if is_a_race else "episode_return"
+        lines = _lines(results.episodes.filter(quantity=name), arms, "episode", "mean")
+        yield quantity_name(name, first.costs).capitalize() + some, [_thinned(line) for line in lines]
+    if first.unit == "steps":
+        lines = _cumulative(results, arms)
+        yield quantity_name("cumulative_reward", first.costs).capitalize() + some, lines
+        yield quantity_name("reward per step", first.costs).capitalize() + some, [_slope(line) for line in lines]
+    for name, title in (("greedy_value", "Value of the greedy policy"), ("value_error", "RMS error of the values")):
+        rows = curves.filter(curve=name)
+        if len(rows):
+            is_partial = not rows["mean"].is_finite().fill_null(False).all()
+            where = ", in the runs where it is finite" if is_partial else ""
+            yield title + where + some, _lines(rows, arms, "at", "finite_mean")
+
+
+def _lines(table: pl.DataFrame, arms: Sequence[Arm], x: str, y: str) -> list[Line]:
+    def line(name: str, arm: Arm, column: str, style: str) -> Line:
+        rows = table.filter(arm=arm.index)
+        return Line(name, rows[x].cast(float).to_numpy(), rows[column].to_numpy(), style)
+
+    lines = [line(arm.name, arm, y, colour) for arm, colour in zip(arms, _COLOURS, strict=False)]
+    if len({arm.world for arm in arms}) == 1:
+        lines.insert(0, line(_OPTIMAL, arms[0], "optimum", "dim"))
+    return [line for line in lines if len(line.x)]
+
+
+def _cumulative(results: Results, arms: Sequence[Arm]) -> list[Line]:
+    lines = _lines(results.curves.filter(curve="cumulative_reward"), arms, "at", "mean")
+    return [Line(line.name, np.append(0, line.x), np.append(0, line.y), line.style) for line in lines]
+
+
+def _slope(line: Line) -> Line:
+    """Of a cumulative curve. What an agent has learned shows as a height here, and only as a bend there."""
+    edges = np.unique(np.linspace(0, len(line.x) - 1, _RATE_WINDOWS).round().astype(int))
+    x, y = line.x[edges], line.y[edges]
+    slopes = np.diff(y) / np.diff(x)
+    return Line(line.name, np.r_[x[0], (x[:-1] + x[1:]) / 2, x[-1]], np.r_[slopes[0], slopes, slopes[-1]], line.style)
+
+
+def _thinned(line: Line) -> Line:
+    """Averaged over neighbours, where there are more points than the chart has dots."""
+
+    def means(values: Floats) -> Floats:
+        return np.array([part.mean() for part in np.array_split(values, min(len(values), _MOST_POINTS))])
+
+    x = means(line.x)
+    x[[0, -1]] = line.x[[0, -1]]
+    return Line(line.name, x, means(line.y), line.style)
+
+
+def _before_and_after(results: Results, arms: Sequence[Arm]) -> Iterator[Table]:
+    """Who has made something of a change: what each earned in the last fifth of the time before it, and after."""
+    first = arms[0]
+    ends = [at_step for at_step in first.changes if at_step < first.length]
+    if first.unit != "steps" or len({arm.world for arm in arms}) > 1 or not 0 < len(ends) <= _MOST_CHANGES:
+        return
+    table = _table(quantity_name("reward per step", first.costs), *(f"just before step {end:,}" for end in ends))
+    table.add_column("at the end", justify="right")
+    for line in _cumulative(results, arms):
+        rates = []
+        for start, end in pairwise([0, *ends, first.length]):
+            last = np.searchsorted(line.x, end, side="right") - 1
+            since = min(np.searchsorted(line.x, end - (end - start) / 5), last - 1)
+            is_seen = since >= 0 and line.x[since] >= start
+            rates.append((line.y[last] - line.y[since]) / (line.x[last] - line.x[since]) if is_seen else None)
+        table.add_row(visible(line.name), *(number(rate, rate and abs(rate) / 5) for rate in rates))
+    yield table
+
+
+def _tables(results: Results) -> Iterator[Table]:
+    summary = results.summary.head(_MOST_ROWS)
+    groups: dict[tuple[str, bool], list[dict[str, Any]]] = {}
+    for arm, row in zip(results.arms, summary.iter_rows(named=True), strict=False):
+        groups.setdefault((row["quantity"], arm.costs), []).append(row)
+    for (quantity, costs), rows in groups.items():
+        yield _comparison(results, quantity_name(quantity, costs), rows)
+    shown = results.totals.filter(pl.col("arm") < _MOST_ROWS, pl.col("quantity").str.starts_with(MEASURE))
+    if len(shown):
+        table = _table("", "measure", "total in a run", "± (95%)", _OPTIMAL)
+        for row in shown.sort("quantity", "arm").iter_rows(named=True):
+            names = results.arms[row["arm"]].name, quantity_name(row["quantity"], False)
+            table.add_row(*map(visible, names), *_estimate(row), number(row["optimum"], _margin(row)))
+        yield table
+
+
+def _comparison(results: Results, quantity: str, rows: Sequence[dict[str, Any]]) -> Table:
+    """A column that would be empty is left out."""
+    columns: dict[str, list[str]] = {}
+    for row in rows:
+        mean, margin = _estimate(row)
+        cells = {
+            "": visible(results.arms[row["arm"]].name),
+            quantity: mean,
+            "± (95%)": margin,
+            "middle 90% of runs": f"{number(row['q05'])} to {number(row['q95'])}" if row["runs"] > 1 else "-",
+            "optimal": number(row["optimum"], _margin(row)),
+            "regret": number(row["regret"], _margin(row)),
+            "cut episodes": f"{row['cut_episodes']:,}" if row["cut_episodes"] else "-",
+        }
+        for header, cell in cells.items():
+            columns.setdefault(header, []).append(cell)
+    filled = {header: cells for header, cells in columns.items() if set(cells) != {"-"} or header in ("", quantity)}
+    table = _table(*filled)
+    for cells_of_row in zip(*filled.values(), strict=True):
+        table.add_row(*cells_of_row)
+    return table
+
+
+def _table(*headers: str) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for place, header in enumerate(headers):
+        table.add_column(header, justify="right" if place else "left", overflow="fold")
+    return table
+
+
+def _margin(row: dict[str, Any]) -> float | None:
+    return margin_of(row["low"], row["high"])
+
+
+def _estimate(row: dict[str, Any]) -> tuple[str, str]:
+    margin = _margin(row)
+    return number(row["mean"], margin), number(margin, margin)
+
+
+def _findings(results: Results) -> Iterator[str]:
+    verdicts = results.verdicts()
+    yield from verdicts[:_MOST_VERDICTS]
+    if len(results.arms) > _MOST_ROWS or len(verdicts) > _MOST_VERDICTS:
+        yield "More arms were run than are shown here: --out and --json give them all."
+
+
+def _effort(results: Results) -> str:
+    summary = results.summary
+    runs, steps, updates = (int(summary[name].sum()) for name in ("runs", "real_steps", "updates"))
+    counts = f"{runs:,} run{'s' * (runs != 1)}, {steps:,} real steps and {updates:,} updates"
+    if results.resumed_runs == runs:
+        return f"{counts}, all read from the folder."
+    resumed = f" ({results.resumed_runs:,} of the runs were read from the folder)" if results.resumed_runs else ""
+    return f"{counts} in {results.seconds:.2f} s{resumed}."
