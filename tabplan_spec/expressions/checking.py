@@ -9,7 +9,7 @@ from tabplan_spec.expressions import arithmetic, comparing, lists
 from tabplan_spec.expressions.building import TRUE, Builder
 from tabplan_spec.expressions.datatypes import BOOL, INT, ListOf, MapOf, Record, Text
 from tabplan_spec.expressions.draws import draw
-from tabplan_spec.expressions.evaluation import evaluate_part
+from tabplan_spec.expressions.evaluation import Evaluator
 from tabplan_spec.expressions.syntax import (
     DISTRIBUTIONS,
     OPERATORS,
@@ -44,7 +44,7 @@ _INPUTS = {
     "period": "the period",
     "state": "the state",
 }
-_QUICK = Limits(expression_work=20_000)
+_QUICK = Limits(expression_work=1_000_000)
 """A constant part that takes longer is left to compiled code."""
 
 
@@ -60,7 +60,7 @@ class Scope:
 
 def check(syntax: Syntax, scope: Scope, known: Iterable[str] = _INPUTS, as_condition: bool = False) -> Node:
     """`known` is what the expression may read, out of all that `Node.reads` can hold."""
-    checker = _Checker(syntax, scope, frozenset(known))
+    checker = _Checker(syntax, scope, frozenset(known), Evaluator(replace(syntax, place=Place()), _QUICK))
     return checker.condition(syntax.tree) if as_condition else checker.value(syntax.tree)
 
 
@@ -78,6 +78,7 @@ class _Checker:
     syntax: Syntax
     scope: Scope
     known: frozenset[str]
+    evaluator: Evaluator
     loop_variables: Mapping[str, Node] = field(default_factory=dict)
 
     def at(self, part: ast.expr) -> Builder:
@@ -106,7 +107,7 @@ class _Checker:
         if is_cheap_anyway or not all(map(self._is_parameter, names)):
             return None
         try:
-            value = evaluate_part(replace(self.syntax, place=Place()), part, self.scope.parameters, _QUICK)
+            value = self.evaluator.result(part, self.scope.parameters)
         except SpecError:  # it draws, or it fails, which is an error only if it is ever needed
             return None
         node = self.at(part).data(value)

@@ -52,12 +52,7 @@ def evaluate(text: str, parameters: Scope, place: Place = Place(), limits: Limit
     if plain := _PLAIN_NUMBER.fullmatch(text):
         return float(text) if plain[2] else int(text)
     syntax = parse(text, place, limits)
-    return evaluate_part(syntax, syntax.tree, parameters, limits)
-
-
-def evaluate_part(syntax: Syntax, part: ast.expr, parameters: Scope, limits: Limits) -> Any:
-    evaluator = _Evaluator(syntax, limits)
-    return evaluator.written_out(evaluator.value(part, parameters))
+    return Evaluator(syntax, limits).result(syntax.tree, parameters)
 
 
 def _whole(number: Any) -> int:
@@ -70,11 +65,16 @@ def _listed(items: Any) -> Any:
     return list(items) if isinstance(items, range | tuple) else items
 
 
-class _Evaluator:
+class Evaluator:
+    """Works out parts of one expression, within one limit on work for them all."""
+
     def __init__(self, syntax: Syntax, limits: Limits) -> None:
         self.syntax = syntax
         self.limits = limits
         self.work = 0
+
+    def result(self, part: ast.expr, parameters: Scope) -> Any:
+        return self.written_out(self.value(part, parameters))
 
     def spend(self, steps: int) -> None:
         self.work += steps
@@ -86,6 +86,9 @@ class _Evaluator:
         if isinstance(value, list | tuple | range):
             self.spend(len(value))
             return [self.written_out(item) for item in value]
+        if isinstance(value, Mapping):
+            self.spend(len(value))
+            return {key: self.written_out(item) for key, item in value.items()}
         if isinstance(value, str):
             self.spend(len(value))
         return value

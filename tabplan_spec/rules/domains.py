@@ -19,6 +19,7 @@ from tabplan_spec.expressions.lists import by_text, item_at, length, position_of
 from tabplan_spec.expressions.tree import Complaint, Node, Origin, literal
 from tabplan_spec.problems import Place
 from tabplan_spec.spec.mdps import Vector
+from tabplan_spec.spec.scalars import as_text, unspelt
 from tabplan_spec.tables.names import Space, Variable, written
 
 if TYPE_CHECKING:
@@ -230,7 +231,7 @@ def _labels(items: list[Any], spec: Spec, place: Place) -> list[Any]:
         raise place.error("bad-variable", "a range is written without brackets", f"write `{items[0]}`")
     if all(isinstance(item, int | float) or is_expression(item) for item in items):
         items = [
-            evaluate(item, spec.parameters, place / i, spec.limits) if isinstance(item, str) else item
+            evaluate(item, spec.parameters, place / i, spec.limits) if isinstance(item, str) else unspelt(item)
             for i, item in enumerate(items)
         ]
     return _distinct(items, place)
@@ -240,7 +241,7 @@ def _distinct(items: list[Any], place: Place) -> list[Any]:
     if not items:
         raise place.error("bad-variable", "a variable needs at least one value", _FORMS)
     if any(isinstance(item, str) for item in items):
-        items = [written(item) if isinstance(item, int | float) else item for item in items]
+        items = [as_text(item) if isinstance(item, int | float) else item for item in items]
     seen = set()
     for position, item in enumerate(items):
         if not isinstance(item, str | int | float) or (not isinstance(item, str) and not abs(item) < 2**53):

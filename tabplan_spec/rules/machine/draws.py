@@ -19,6 +19,9 @@ from tabplan_spec.rules.machine.frame import LIST, REAL, Frame, Value
 from tabplan_spec.rules.machine.liveness import live_at_blocks
 from tabplan_spec.rules.machine.numbers import compare, convert
 
+_SHORT_LIST = 3
+"""So few chances are quicker to add up than to find the table of."""
+
 
 class SampledDraws:
     def __init__(self, frame: Frame) -> None:
@@ -54,10 +57,12 @@ class SampledDraws:
         if name != "categorical":
             return self._from_table(name, arguments, real, culprit)
         chances, picked = arguments[0], frame.variable(WORD)
-        with code.if_else(compare(frame, "<", code.extract_value(chances, 0), frame.read(HEAP))) as (fixed, fresh):
-            with fixed:
+        is_fixed = compare(frame, "<", code.extract_value(chances, 0), frame.read(HEAP))
+        is_long = compare(frame, "<", WORD(_SHORT_LIST), frame.length(chances))
+        with code.if_else(code.and_(is_fixed, is_long)) as (by_table, by_adding_up):
+            with by_table:
                 code.store(self._from_table(name, arguments, real, culprit), picked)
-            with fresh:
+            with by_adding_up:
                 index = frame.call(
                     runtime.pick_from_list, frame.address(chances, WORD(0), FLOAT), frame.length(chances), real
                 )
