@@ -101,7 +101,8 @@ class Sampler(NamedTuple):
 
     def draw_start(self, out: Words, rng: Rng) -> int:
         """Returns GOES_ON, FAULT, or ENDED for a start that is terminal."""
-        return run(self.start_address, self.memory, out[:0], out[:0], out, rng.word, self.totals)
+        status = run(self.start_address, self.memory, out[:0], out[:0], out, rng.word, self.totals)
+        return FAULT if status == FAULT else self.arrive_at(out)
 
     def draw_step(self, state: Words, action: int, out: Words, rng: Rng) -> int:
         """Returns GOES_ON, ENDED or FAULT. At the horizon, the reward includes the discounted final reward."""

@@ -121,7 +121,7 @@ class _Builder:
 
     def _refuse_if_too_large(self) -> None:
         found, outcomes = int(self.found.filled[0]), int(self.at[OUTCOMES])
-        instead = f"that is with {found:,} states reached so far, and the variables allow {self.rules.size()}; {SAMPLE_INSTEAD}"
+        instead = f"{found:,} states are reached so far, of {self.rules.size()} in all; {SAMPLE_INSTEAD}"
         self.limits.check("states", found, self.trees.place / "state", instead)
         if outcomes * found / (self.at[STATE] + 1) > 2 * self.limits.outcomes and found > 2 * self.probed_at:
             self.probed_at = found

@@ -19,12 +19,11 @@ def paying(amount: Node, total: int = 0) -> Node:
 
 
 def for_sampling(trees: Trees) -> dict[str, Node]:
-    arrive = Node("arrive", INT)
     totals = [paying(amount, total) for total, amount in enumerate([trees.reward, *trees.measures.values()])]
     return {
         **_without_draws(trees),
-        "start": in_turn(*_stores(trees, trees.start).values(), arrive),
-        "step": in_turn(*_stores(trees, trees.next).values(), *totals, arrive),
+        "start": in_turn(*_stores(trees, trees.start).values()),
+        "step": in_turn(*_stores(trees, trees.next).values(), *totals, Node("arrive", INT)),
     }
 
 

@@ -128,7 +128,7 @@ def _wander(sampler: Sampler, states: Words, allowed: Words, rng: Rng, steps: in
     status = sampler.draw_start(states[0], rng)
     for step in range(steps):
         state, following = states[step & 1], states[1 - (step & 1)]
-        if status == GOES_ON:
+        if status == GOES_ON and (step > 4096 or step % 8 != 7):  # short episodes first, to try many starts
             action = sampler.draw_allowed(state, allowed, rng)
             status = FAULT if action == FAULT else sampler.draw_step(state, action, following, rng)
         elif status != FAULT:

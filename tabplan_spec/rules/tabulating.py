@@ -66,6 +66,6 @@ def _fault(formula: CheckedFormula, state: Integers) -> SpecError:
     from tabplan_spec.rules.running import over_states
 
     part = formula.part()
-    over_states(part.address, part.memory, state[None], part.scratch)
+    part.scratch[:] = over_states(part.address, part.memory, state[None], part.scratch)[2]
     note_context(part.memory, state, state[:0])
     return formula.error(part)

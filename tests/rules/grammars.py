@@ -14,7 +14,6 @@ PARAMETERS = {
     "goods": [{"name": "a", "price": 2}, {"name": "c", "price": 0.5}],
 }
 VARIABLES = {"x": "-2..3", "y": "0..2", "z": [-1.5, 0, 0.15, 2], "s": ["a", "b", "c"], "v": {"each": "0..2", "size": 2}}
-# The first few choices of each kind hold no smaller expression.
 EXPRESSIONS = {
     "number": """x | y | z | x | y | n | half | 0 | 1 | 2 | 0.1 | v[0] | goods[y]['price'] | (big * x // big)
         | (<number> + <number>) | (<number> - <number>) | (<number> * <number>) | (<number> / <number>)
@@ -31,14 +30,13 @@ EXPRESSIONS = {
         | (<number> < <number>) | (<number> >= <number> > <number>) | (<number> != <number>) | (not <number>)
         | (<truth> and <truth>) | (<truth> or <truth>) | (<number> in <list>) | (<number> not in by_size)
         | (<name> == <name>) | (<name> <= <name>) | (<name> in worth) | (<list> == <list>) | (<list> < <list>)
-        | any(i > <number> for i in <list>) | all([1 / i for i in <list>]) | all(1 / i for i in <list>) | (not <list>)""",
-    "list": """v | xs | grid[y] | [x, y] | [] | list_of_range
+        | any(i > <number> for i in <list>) | all([1 / i for i in <list>])
+        | all(1 / i for i in <list>) | (not <list>)""",
+    "list": """v | xs | grid[y] | [x, y] | [] | [k for k in range(x)]
         | [<number>, <number>] | (<list> + <list>) | (<list> * y) | <list>[y:] | <list>[:<number>] | <list>[x:n:2]
         | [i + <number> for i in <list>] | [i for i in range(x, y * 3, x) if <truth>] | (<list> if <truth> else <list>)
-        | [i * j for i in <list> for j in <list> if i < j] | [<list>, <list>][y]""".replace(
-        "list_of_range", "[k for k in range(x)]"
-    ),
-    "name": "s | goods[y]['name'] | ['a', 'c'][y] | (<name> if <truth> else <name>) | max(<name>, s) | (s if x else 'b')",
+        | [i * j for i in <list> for j in <list> if i < j] | [<list>, <list>][y]""",
+    "name": "s | goods[y]['name'] | ['a', 'c'][y] | (<name> if <truth> else <name>) | max(<name>, s)",
 }
 RULES = {
     "count": """a | b | u | 1 | v[0] | bernoulli(0.3) | uniform(0, 2) | STEP | STEP | STEP

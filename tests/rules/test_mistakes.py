@@ -45,7 +45,11 @@ def test_mistakes_found_by_checking(mdp, code, words):
 @pytest.mark.parametrize(
     ("mdp", "code", "words"),
     [
-        ({"next": {"x": "x + 1"}}, "out-of-range", "would be 4, outside its range 0..3, in the state x=3, on the action go=on"),
+        (
+            {"next": {"x": "x + 1"}},
+            "out-of-range",
+            "would be 4, outside its range 0..3, in the state x=3, on the action go=on",
+        ),
         ({"next": {"x": "9 * bernoulli(0.5)"}}, "out-of-range", "after drawing `bernoulli(0.5)` = 1"),
         ({"start": {"x": "uniform(3, 4)"}}, "out-of-range", "0..3, after drawing `uniform(3, 4)` = 4"),
         ({"next": {"x": "x + 0.5"}}, "not-whole", "is 0.5"),

@@ -63,13 +63,15 @@ def test_tables_of_distributions_are_dropped_and_made_again_when_arguments_never
 
 
 def test_a_sum_of_many_draws_merges():
-    table = rules_of(state={"x": "0..60"}, terminal="x > 0", next={"x": "sum(bernoulli(0.3) for i in range(60))"}).table()
+    table = rules_of(
+        state={"x": "0..60"}, terminal="x > 0", next={"x": "sum(bernoulli(0.3) for i in range(60))"}
+    ).table()
     assert outcomes_of(table, "0")[0] == pytest.approx({str(k): stats.binom.pmf(k, 60, 0.3) for k in range(61)})
 
 
 def test_independent_draws_are_listed_apart_and_a_sum_in_the_reward_does_not_join_them():
     names = "abcdefgh"
-    steps = {name: "poisson(2)" for name in names}
+    steps = dict.fromkeys(names, "poisson(2)")
     reward = f"2 * ({' + '.join(names)}) - sum(price * poisson(1) for price in [1.1, 2.3, 3.7, 4.9, 5.3])"
     table = rules_of(limits=tp.Limits(branches=1000), let=steps, next={"x": "min(a, 3)"}, reward=reward).table()
     assert table.reward == pytest.approx(32 - 17.3)
@@ -125,7 +127,10 @@ def test_a_horizon_costs_no_memory_unless_the_rules_read_the_period():
     timed, expected = rules_of(**WALK | {"cost": "x + 0 * period"}, horizon=365).table(), unrolled(stationary)
     assert timed.horizon is None
     for state in ("x=2,period=364", "x=1,period=7"):
-        assert outcomes_of(timed, state) == (outcomes_of(expected, state)[0], pytest.approx(outcomes_of(expected, state)[1]))
+        assert outcomes_of(timed, state) == (
+            outcomes_of(expected, state)[0],
+            pytest.approx(outcomes_of(expected, state)[1]),
+        )
 
 
 def test_states_past_the_horizon_are_not_built():

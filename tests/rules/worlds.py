@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 import tabplan_spec as tp
-
 from tabplan_spec.compiled.rng import Rng
 from tabplan_spec.rules import Rules
 
