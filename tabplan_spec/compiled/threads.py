@@ -1,8 +1,9 @@
 """One kernel run over consecutive spans of rows, on every core."""
 
 import os
+import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import pairwise
 from typing import Any, Self, TypeVar
 
@@ -28,6 +29,20 @@ def spans(work_before: NDArray[np.integer]) -> Spans:
     count = min(cores(), work // _WORK_FOR_A_THREAD)
     shares = (np.arange(1, count) * work // count).astype(work_before.dtype)
     return list(pairwise([0, *np.searchsorted(work_before, shares).tolist(), rows]))
+
+
+def interruptibly(call: Callable[[], Result]) -> Result:
+    """Wait for a long call into a library that cannot pause, in such a way that Ctrl-C ends the wait."""
+    outcome: Future[Result] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(call())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    return outcome.result()
 
 
 class Threads:

@@ -10,7 +10,7 @@ from tabplan_spec.solvers.methods import NAMED, NO_OVERSHOOT, policy_iteration
 from tabplan_spec.solvers.proof import converges, proved
 from tabplan_spec.solvers.rows import Derived, Rows
 from tabplan_spec.solvers.search import Search
-from tabplan_spec.tables import Floats, Indices
+from tabplan_spec.tables import Indices
 from tabplan_spec.tables.paths import Mask
 
 _QUICK_MIXING = 0.75
@@ -73,7 +73,7 @@ def towards(rows: Rows, ends: Mask, order: Indices, job: Job) -> Solved:
     search = Search(near.rows, job, ending=guess.policy if rows.discount == 1 else None)
     if job.method == "auto" and not search.is_small:
         search.values = guess.values
-        if converges(search, _while_sweeping_helps(search, guess.overshoot)):
+        if converges(search, _while_sweeping_helps(search, guess)):
             return _restored(rows, near, proved(search, "in-place"))
     return _restored(rows, near, plainly(search))
 
@@ -107,12 +107,12 @@ def _while_mixing_quickly(search: Search) -> Iterator[None]:
         search.back_up()
 
 
-def _while_sweeping_helps(search: Search, overshoot: Floats) -> Iterator[None]:
-    """Sweeps may cost about what a few sparse factorisations would, and more for as long as they converge well."""
+def _while_sweeping_helps(search: Search, guess: ordering.Guess) -> Iterator[None]:
+    """Sweeps get time to cross the model, up to the cost of a few factorisations, and more while they converge well."""
     order = np.arange(search.rows.states, dtype=np.uint32)
-    least, credit = np.inf, 30 + int(np.sqrt(search.rows.states) / 2)
+    least, credit = np.inf, 10 + min(int(guess.moves.max()), 20 + int(np.sqrt(search.rows.states) / 2))
     while credit:
-        change = bellman.sweep(search.rows, search.values, order, overshoot)
+        change = bellman.sweep(search.rows, search.values, order, guess.overshoot)
         if not change < 1e3 * least:
             search.values[:] = 0.0
             return

@@ -113,6 +113,8 @@ def _advantages(rows: Rows, values: Floats, advantage: Floats, rounding: Floats)
     for state in range(len(values)):
         here = values[state]
         fading = (1 - rows.discount) * here
+        # A discount such as 0.999999 has no exact float, and the difference counts at every step.
+        unheld = abs(here) / 4 if rows.discount < 1 else 0.0
         for pair in range(rows.first_pair[state], rows.first_pair[state + 1]):
             first, last = rows.first_outcome[pair], rows.first_outcome[pair + 1]
             rise, size = 0.0, 0.0
@@ -121,4 +123,5 @@ def _advantages(rows: Rows, values: Floats, advantage: Floats, rounding: Floats)
                 rise += term
                 size += abs(term)
             advantage[pair] = rows.reward[pair] - fading + rows.discount * rise
-            rounding[pair] = EPSILON * ((last - first + 4.0) * size + 2 * (abs(rows.reward[pair]) + abs(fading)))
+            size = (last - first + 4.0) * size + 2 * (abs(rows.reward[pair]) + abs(fading)) + unheld
+            rounding[pair] = EPSILON * size

@@ -53,7 +53,8 @@ def _eliminate(rows: Rows, chance: Floats, matrix: Floats, values: Floats, must_
         values[state], sizes[state] = value, size
         largest = max(largest, size) if abs(value) < np.inf or size == np.inf else largest
     # A relative change in one state's row moves each value by at most twice that share of its sum of reward sizes.
-    share = 2 * EPSILON * roundings
+    # The discount's own rounding is such a change to the chance of ending.
+    share = 2 * EPSILON * roundings + (EPSILON / 4 / (1 - rows.discount) if rows.discount < 1 else 0.0)
     return share * largest if share < 0.01 else np.inf
 
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
 from tabplan_spec.solvers import auto, bellman
-from tabplan_spec.solvers.job import Job, largest
+from tabplan_spec.solvers.job import Job, Progress, largest
 from tabplan_spec.solvers.rows import EPSILON, Integers, Rows, keeping
 from tabplan_spec.tables import Floats
 from tabplan_spec.tables.paths import Labels, Mask
@@ -43,7 +44,7 @@ def narrowing_gains(rows: Rows, label: Labels, inside: Mask, job: Job) -> Iterat
     advantage, doubt = within.reward, np.zeros(len(within.reward))
     fading = {"auto": 1e-6, "policy-iteration": 1e-6, "linear-programming": 1e-4}.get(job.method, 0.1)
     owner, last_width = within.owner, np.inf
-    while True:
+    for turn in count():
         assured = within.best_of(advantage - doubt)
         low = np.minimum.reduceat(assured[by_label], starts) - job.doubt
         high = np.maximum.reduceat(within.best_of(advantage + doubt)[by_label], starts) + job.doubt
@@ -59,7 +60,7 @@ def narrowing_gains(rows: Rows, label: Labels, inside: Mask, job: Job) -> Iterat
         last_width = width
         excess = within._replace(reward=advantage - ((low + high) / 2)[label[owner]], discount=1 - fading)
         accuracy = max(width * 1e-4, job.tolerance / 8) / fading
-        solved = auto.discounted(excess, replace(job, tolerance=accuracy, doubt=0.0))
+        solved = auto.discounted(excess, replace(job, tolerance=accuracy, doubt=0.0, progress=_share(job, turn)))
         if solved.bound == np.inf:
             return
         change, method = solved.values - solved.values[by_label[starts]][label], solved.method
@@ -69,3 +70,9 @@ def narrowing_gains(rows: Rows, label: Labels, inside: Mask, job: Job) -> Iterat
         else:  # one float cannot hold such small changes to such large values, but the advantages can
             advantage, more = bellman.advantages(within.paying(advantage), change)
             doubt = doubt + more
+
+
+def _share(job: Job, turn: int) -> Progress | None:
+    """Each turn counts for half of what is left."""
+    progress = job.progress
+    return None if progress is None else lambda done, total: progress(1 - 0.5**turn * (1 - done / total / 2), 1.0)

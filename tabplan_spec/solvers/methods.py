@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tabplan_spec.compiled.threads import interruptibly
 from tabplan_spec.solvers import bellman, ordering
 from tabplan_spec.solvers.rows import Integers
 from tabplan_spec.solvers.search import Search
@@ -108,7 +109,7 @@ def linear_programming(search: Search) -> Iterator[None]:
     before = csr_array((np.ones(shape[0]), rows.owner, np.arange(shape[0] + 1)), shape=shape)
     limits: Any = np.where(ordering.idle_states(rows)[:, None], 0.0, [-np.inf, np.inf])
     beating: Any = rows.discount * after - before
-    result = linprog(np.ones(rows.states), beating, -rows.reward / scale, bounds=limits)
+    result = interruptibly(lambda: linprog(np.ones(rows.states), beating, -rows.reward / scale, bounds=limits))
     if result.x is not None:
         search.values = result.x * scale
         yield from policy_iteration(search)

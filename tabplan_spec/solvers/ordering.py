@@ -70,6 +70,8 @@ class Guess(NamedTuple):
     """Moves to an earlier state with some chance wherever it can, so it ends if any policy does."""
     overshoot: Floats
     """For `bellman.sweep`."""
+    moves: Indices
+    """How many moves it takes to end, always making for the earliest state."""
 
 
 def first_guess(rows: Rows) -> Guess:
@@ -77,7 +79,9 @@ def first_guess(rows: Rows) -> Guess:
 
     That errs on the low side, as it should: sweeps raise low values quickly, but lower high ones a step at a time.
     """
-    guess = Guess(np.zeros(rows.states), np.full(rows.states, -1), np.empty(len(rows.reward)))
+    guess = Guess(
+        np.zeros(rows.states), np.full(rows.states, -1), np.empty(len(rows.reward)), np.zeros(rows.states, np.uint32)
+    )
     _guess(rows, guess)
     return guess
 
@@ -217,11 +221,12 @@ def _settle(into: _Arrivals, heap: _Heap, distance: Floats, order: Indices, wait
 @kernel
 def _guess(rows: Rows, guess: Guess) -> None:
     for state in range(len(guess.values)):
-        best, surest = -np.inf, 0.0
+        best, surest, nearest = -np.inf, 0.0, state
         for pair in range(rows.first_pair[state], rows.first_pair[state + 1]):
             earlier, later, total = 0.0, 0.0, 0.0
             for outcome in range(rows.first_outcome[pair], rows.first_outcome[pair + 1]):
                 successor, chance = rows.next_state[outcome], rows.probability[outcome]
+                nearest = min(nearest, np.int64(successor))
                 earlier += chance if successor < state else 0.0
                 later += chance if successor > state else 0.0
                 total += chance * guess.values[successor] if successor < state else 0.0
@@ -234,4 +239,5 @@ def _guess(rows: Rows, guess: Guess) -> None:
             value = (rows.reward[pair] + ahead) / (1 - rows.discount + drift) if leaving > 0 else -np.inf
             if value > best or (value == best and earlier > surest):
                 best, surest, guess.policy[state] = value, earlier, pair
+        guess.moves[state] = guess.moves[nearest] + 1
         guess.values[state] = best if abs(best) < np.inf else 0.0

@@ -79,6 +79,8 @@ def strong_components(moves: Moves, pairs: Mask | None = None) -> Labels:
 def end_components(moves: Moves, pairs: Mask) -> tuple[Labels, Mask]:
     """The largest sets of states in which a policy made of `pairs` can stay, visiting all, and the pairs that stay."""
     owner, states = owners(moves.first_pair), len(moves.first_pair) - 1
+    if not pairs.any():
+        return np.full(states, -1), pairs
     loops = pairs & _stays_in(moves, np.arange(states))
     kept, label = pairs & ~loops, np.arange(states)
     while _drop_pairs_into_stuck_states(moves, kept, np.zeros(states, bool)):
@@ -131,8 +133,6 @@ def _stays_in(moves: Moves, label: Labels) -> Mask:
 
 def _drop_pairs_into_stuck_states(moves: Moves, kept: Mask, spared: Mask) -> bool:
     """Clear from `kept` each pair that may enter a state with no kept pair, until none does. Is any pair left?"""
-    from scipy.sparse import csr_array
-
     owner, states = owners(moves.first_pair), len(spared)
 
     def stuck() -> Mask:
@@ -142,6 +142,8 @@ def _drop_pairs_into_stuck_states(moves: Moves, kept: Mask, spared: Mask) -> boo
     kept &= ~may_enter(moves, at_first)
     queue = np.flatnonzero(stuck() & ~at_first)
     if len(queue) and kept.any():
+        from scipy.sparse import csr_array
+
         edges = (np.ones(len(moves.next_state), bool), moves.next_state.astype(np.int32), moves.first_outcome)
         into = csr_array(edges, shape=(len(kept), states)).tocsc()
         left = np.bincount(owner[kept], minlength=states) + spared
