@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def to_gymnasium(source: Spec | Mdp | SpecSource, *, variables: bool = False) -> Env[Any, Any]:
-    """A Gymnasium environment that samples the MDP. Costs are paid as negative rewards.
+    """A Gymnasium environment that samples the MDP. A cost is paid as a negative reward, and is `info["cost"]`.
 
     An observation is the index of a state. For rules it is instead the vector of the state's variables if
     `variables` is true, if the rules change, or if their states are too many to list. `info` holds the name of the

@@ -35,7 +35,7 @@ class MdpEnv(gymnasium.Env[Any, Any]):
         self.observation_space = _vectors(mdps) if self.states is None else spaces.Discrete(len(self.states))
         self._steps = self._phase = 0
         self._state: Any = None
-        self._ended = False
+        self._ended, self._costs = False, mdps[0].costs
         self._own_actions = np.full(len(self.actions), -1)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
@@ -63,7 +63,10 @@ class MdpEnv(gymnasium.Env[Any, Any]):
             else:
                 self._state, self._ended = arrival
                 observation, info = self._observe(self._steppers[self._phase])
-        return observation, reward, self._ended, self._state is None and not self._ended, info | {"masked": own < 0}
+        info["masked"] = own < 0
+        if self._costs:
+            info["cost"] = 0.0 - reward
+        return observation, reward, self._ended, self._state is None and not self._ended, info
 
     def action_masks(self) -> NDArray[np.bool_]:
         """Which actions the current state offers, under the name that maskable learners look for."""

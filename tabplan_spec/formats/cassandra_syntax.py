@@ -5,12 +5,15 @@ from __future__ import annotations
 import math
 import re
 from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
 from tabplan_spec.limits import Limits
 from tabplan_spec.problems import Key, Place, Position, Span, SpecError, did_you_mean
 from tabplan_spec.tables import Floats
+from tabplan_spec.tables.rows import SUM_TOLERANCE
 from tabplan_spec.textfile import TextFile
 
 ANY = -1
@@ -18,16 +21,22 @@ KEYWORDS = frozenset({"discount", "values", "states", "actions", "observations",
 RESERVED = KEYWORDS | {"uniform", "identity", "reset", "include", "exclude", "reward", "cost"}
 _COMMENT = re.compile("#.*")
 _END = ""
+_RUN = 256
 
 
-@dataclass
-class Axis:
-    """The states, actions or observations of a file."""
+class Axis(dict[str, int]):
+    """The states, actions or observations of a file: the index behind a name, a number or `*`."""
 
-    noun: str
-    count: int
-    labels: list[str] | None = None
-    known: dict[str, int] = field(default_factory=dict)
+    def __init__(self, noun: str, count: int, labels: list[str] | None = None) -> None:
+        super().__init__({"*": ANY})
+        self.noun, self.count, self.labels = noun, count, labels
+
+    def __missing__(self, word: str) -> int:
+        index = _whole(word)
+        if index is None or index >= self.count:
+            raise KeyError(word)
+        self[word] = index
+        return index
 
 
 @dataclass
@@ -61,7 +70,10 @@ class Parser:
         self.entries: dict[str, Entries] = {}
         self._preamble()
         while self.peek != _END:
-            self._entry()
+            if not self._run_of_cells():
+                for _ in range(_RUN):
+                    if self.peek != _END:
+                        self._entry()
 
     def locate(self, path: tuple[Key, ...], span: Span | None, on_key: bool) -> Position:
         wanted = max(min(int(path[0]), len(self.tokens) - 3), 0) if path else 0
@@ -134,11 +146,11 @@ class Parser:
         first = self.at
         words = self._words()
         if len(words) == 1 and (count := _whole(words[0])) is not None:
-            axis = Axis(noun, count, known={"*": ANY})
+            axis = Axis(noun, count)
         else:
-            axis = Axis(noun, len(words), words, {"*": ANY})
+            axis = Axis(noun, len(words), words)
             for index, word in enumerate(words):
-                if axis.known.setdefault(word, index) != index:
+                if axis.setdefault(word, index) != index:
                     raise self.place(first + index).error("duplicate-name", f"`{word}` cannot name another {noun}")
         if not axis.count:
             self.at = first
@@ -167,7 +179,7 @@ class Parser:
         if form == ":" and words == ["uniform"]:
             return np.full(states.count, 1 / states.count)
         is_vector = len(words) > 1 or (states.count == 1 and words != ["0"]) or "." in "".join(words)
-        if form == ":" and is_vector and words and words[0] not in states.known:
+        if form == ":" and is_vector and words and words[0] not in states:
             if len(words) != states.count:
                 raise self._expected(f"{states.count} probabilities, one for each state, not {len(words)}")
             return self._numbers(states.count, chance=True)
@@ -200,6 +212,29 @@ class Parser:
             self.at += 2  # an MDP's reward, written in a POMDP's form
         entries.add(indices, self._number(chance=letter != "R"), token)
 
+    def _run_of_cells(self) -> bool:
+        """Large files are runs of entries that each set one cell. Take the next such run a column at a time."""
+        letter, entries = self.peek, self.entries.get(self.peek)
+        if entries is None:
+            return False
+        stride = 2 * len(entries.axes) + 2
+        tokens = range(self.at, self.at + _RUN * stride, stride)
+        letters, *middle, numbers = (self.tokens[self.at + offset : tokens.stop : stride] for offset in range(stride))
+        if letters.count(letter) < _RUN or any(colons.count(":") < _RUN for colons in middle[::2]):
+            return False
+        try:
+            columns = [list(map(axis.__getitem__, words)) for axis, words in zip(entries.axes, middle[1::2], strict=True)]
+            values = np.array(numbers, float)
+        except (KeyError, ValueError):
+            return False
+        if len(values) < _RUN or not np.all(_fits(values, chance=letter != "R")):
+            return False
+        entries.indices += chain.from_iterable(zip(*columns, strict=True))
+        entries.values += values.tolist()
+        entries.tokens += tokens
+        self.at = tokens.stop
+        return True
+
     def _block(self, letter: str, given: list[int], token: int) -> None:
         """A row or a matrix: it clears what it covers, then sets what is not 0."""
         entries = self.entries[letter]
@@ -227,13 +262,11 @@ class Parser:
 
     def _index(self, axis: Axis) -> int:
         word = self.tokens[self.at]
-        index = axis.known.get(word)
-        if index is None:
-            index = _whole(word)
-            if index is None or index >= axis.count:
-                hint = did_you_mean(word, axis.labels or (), f"{axis.noun}s are numbered 0 to {axis.count - 1}")
-                raise self._expected(f"one of the {axis.noun}s", hint)
-            axis.known[word] = index
+        try:
+            index = axis[word]
+        except KeyError:
+            hint = did_you_mean(word, axis.labels or (), f"{axis.noun}s are numbered 0 to {axis.count - 1}")
+            raise self._expected(f"one of the {axis.noun}s", hint) from None
         self.at += 1
         return index
 
@@ -242,13 +275,17 @@ class Parser:
             number = float(self.tokens[self.at])
         except ValueError:
             number = math.nan
-        if not (0 <= number <= 1 + 1e-5 if chance else math.isfinite(number)):
+        if not _fits(number, chance):
             raise self._expected("a number from 0 to 1" if chance else "a number")
         self.at += 1
         return number
 
     def _numbers(self, count: int, chance: bool) -> Floats:
         return np.array([self._number(chance) for _ in range(count)])
+
+
+def _fits(number: Any, chance: bool) -> Any:
+    return (number >= 0) & (number <= 1 + SUM_TOLERANCE) if chance else abs(number) < math.inf
 
 
 def _whole(word: str) -> int | None:

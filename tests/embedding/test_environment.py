@@ -64,7 +64,8 @@ def test_outcomes_come_with_their_chances_and_costs_as_negative_rewards():
     env, seen = environment(MACHINE), Counter()
     for seed in range(2000):
         env.reset(seed=seed)
-        observation, reward, *_ = env.step(0)
+        observation, reward, *_, info = env.step(0)
+        assert info["cost"] == -reward
         seen[env.states[observation], reward] += 1
     assert set(seen) == {("new", -1), ("worn", -2)}
     assert seen["new", -1] == pytest.approx(500, abs=80)
