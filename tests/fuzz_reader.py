@@ -17,7 +17,7 @@ with atheris.instrument_imports(include=["tabplan_spec"]):
     import tabplan_spec.loading
     import tabplan_spec.rules
     import tabplan_spec.tables.inline
-    import tabplan_spec.tables.maps  # noqa: F401
+    import tabplan_spec.tables.maps
     from tabplan_spec.cli.printing import rendered
     from tabplan_spec.spec.reading import read_file
     from tabplan_spec.spec.schema import json_schema
