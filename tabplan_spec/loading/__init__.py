@@ -56,6 +56,8 @@ def validate(
     problems = _problems(read, quick)
     if read.spec and read.spec.experiment.sweep and not found(Spec.sweep_problems, read.spec):
         problems += _sweep_problems(read.spec, problems, quick, progress)
+    if read.spec and not has_errors(problems):
+        problems += read.spec.unused_parameters()
     return _in_order(problems)
 
 
@@ -66,9 +68,13 @@ def _read(source: SpecSource, root: str | os.PathLike[str] | None, settings: Set
     noted: tuple[Problem, ...] = ()
     try:
         draft, noted = drafted(origin, files)
-        read = recovered(included(with_settings(included(draft, files), as_settings(settings, files)), files), files)
+        changes = list(as_settings(settings, files))
+        draft = included(with_settings(draft, [change for change in changes if change.name == "mdp"]), files)
+        read = recovered(with_settings(draft, [change for change in changes if change.name != "mdp"]), files)
     except SpecError as error:
         read = Recovered(None, error.problems)
+    except RecursionError:  # only with the limit on nesting raised
+        read = Recovered(None, [Problem(code="over-limit", message="the spec is nested too deeply to be read")])
     return replace(read, problems=[*noted, *read.problems])
 
 

@@ -64,8 +64,9 @@ def check_format(data: Any, place: Place) -> None:
     version = data.get("tabplan", FORMAT)
     if version != FORMAT or isinstance(version, bool):
         is_later = isinstance(version, int | float) and version > FORMAT
-        hint = "upgrade tabplan-spec to read it" if is_later else f"write `tabplan: {FORMAT}`"
-        message = f"the format is {described(version)}, and this release reads format {FORMAT}"
+        hint = "upgrade tabplan-spec to read it" if is_later else f"write `tabplan: {FORMAT}`, without quotes"
+        written = f"the text {described(version)}" if isinstance(version, str) else described(version)
+        message = f"the format is {written}, and this release reads format {FORMAT}"
         raise (place / "tabplan").error("unknown-format", message, hint)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -42,6 +43,7 @@ from tabplan_spec.spec.scalars import as_text
 
 LARGEST_INTEGER = 2**63 - 1
 _MOST_SHOWN = 10
+_WITH_COMMAS = re.compile(r"-?[\d.]+(,[\d.]+)+")
 _BLOCK = 200
 # What the book and other tools call our keys.
 _OTHER_WORDS = {
@@ -191,6 +193,8 @@ class Numeric:
         return kind | {name: bound for name, bound in bounds.items() if bound is not None}
 
     def check(self, written: Any, scope: Scope) -> Any:
+        if isinstance(written, str) and _WITH_COMMAS.fullmatch(written):
+            raise wrong_type(self.wanted, written, "write decimals with a point, and thousands with nothing or `_`")
         value = scope.evaluate(written) if isinstance(written, str) else written
         is_number = isinstance(value, int | float) and not isinstance(written, bool)
         if not is_number:

@@ -112,7 +112,8 @@ def described(value: Any) -> str:
         return "a mapping"
     if isinstance(value, list | tuple):
         return "a list"
-    text = str(value).lower() if isinstance(value, bool) else " ".join(str(value).split())
+    text = str(value).lower() if isinstance(value, bool) else re.sub(r"\s*\n\s*", " ", str(value).strip("\n")[:200])
+    text = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
     return f"`{text}`" if len(text) <= 60 else f"`{text[:57]}...`"
 
 

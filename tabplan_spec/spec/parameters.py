@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
@@ -16,8 +17,9 @@ from tabplan_spec.spec.fields import Scope
 from tabplan_spec.spec.mistakes import described, listed
 from tabplan_spec.spec.scalars import as_text, resolved, unspelt
 
+_MOST_SHOWN = 10
 ReadColumns = Callable[[str, Place], dict[str, list[Any]]]
-_DATE = re.compile(r"\d{4}-\d\d(-\d\d)?")
+_LABEL = re.compile(r"\d+([-,]\d+)+")  # a date, a band such as 18-25, or a cell such as 0,1
 
 
 def evaluated(
@@ -36,6 +38,25 @@ def evaluated(
             problems += error.problems
     values = {name: evaluator.values[name] for name in written if name in evaluator.values}
     return Scope(values, limits, frozenset(written.keys() - values.keys())), problems
+
+
+def unused(data: Mapping[str, Any], place: Place) -> Iterator[Problem]:
+    """Warnings for parameters that nothing mentions: one meant to replace an included spec's may be misspelt."""
+    names = data.get("parameters", {})
+    sections = [data.get(key) for key in ("parameters", "mdp", "agents", "experiment", "solve")] if names else []
+    words = set(re.findall(r"[^\W\d]\w*", " ".join(set(_texts(sections)))))
+    for name in [name for name in names if name not in words][:_MOST_SHOWN]:
+        hint = did_you_mean(name, names, "use it, or remove it")
+        problem = (place / name).problem("unused-parameter", f"nothing uses the parameter `{name}`", hint, on_key=True)
+        yield replace(problem, severity="warning")
+
+
+def _texts(value: Any) -> Iterator[str]:
+    for item in value.values() if isinstance(value, dict) else value:
+        if isinstance(item, str):
+            yield item
+        elif isinstance(item, dict | list):
+            yield from _texts(item)
 
 
 def _in_order(uses: Mapping[str, set[str]], place: Place, problems: list[Problem]) -> list[str]:
@@ -92,7 +113,7 @@ class _Evaluator:
 
     def _names_if_expression(self, text: str, owner: str) -> set[str] | None:
         """Text is an expression if it reads as one over the other parameters, or is plainly a misspelling of one."""
-        names = None if _DATE.fullmatch(text) else self._names_used(text)
+        names = None if _LABEL.fullmatch(text) else self._names_used(text)
         if names is None or owner in names:
             return None
         unknown = names - self.names

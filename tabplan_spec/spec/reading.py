@@ -134,7 +134,7 @@ class Dotted:
 
 
 def read_file(path: Path, limits: Limits) -> Reading:
-    if path.is_file():
+    if os.path.isfile(path):  # noqa: PTH113 (unlike Path's, it takes any text)
         limits.check("spec_bytes", path.stat().st_size, Place(TextFile(path)), "keep a large table in a CSV file")
     elif os.path.exists(path):  # noqa: PTH110 (a pipe or a device could be endless)
         raise Place(TextFile(path)).error("unreadable-file", "this is not a file", "name a YAML or JSON file")
@@ -175,7 +175,7 @@ def _read_json(document: Document) -> Reading:
     try:
         data = json.loads(document.file.text, object_pairs_hook=mapping)
     except json.JSONDecodeError as error:
-        hint = "JSON needs double quotes round keys and text, and allows no comments and no comma before a bracket"
+        hint = "JSON is one `{...}`, with double quotes round text, no comments and no comma before a bracket"
         raise document.stretch(error.pos, error.pos + 1).error(
             "bad-syntax", f"this is not valid JSON: {error.msg[0].lower()}{error.msg[1:].removesuffix(' at')}", hint
         ) from None

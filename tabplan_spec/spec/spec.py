@@ -15,11 +15,11 @@ from tabplan_spec.spec.document import checked, payments
 from tabplan_spec.spec.files import Files
 from tabplan_spec.spec.mdps import Change, MdpSpec, RandomMdp, RulesMdp
 from tabplan_spec.spec.mistakes import described
-from tabplan_spec.spec.parameters import is_file
+from tabplan_spec.spec.parameters import is_file, unused
 from tabplan_spec.spec.reading import Dotted, read_data
 from tabplan_spec.spec.scalars import SpeltFloat, SpeltInteger, as_text, unspelt
 from tabplan_spec.spec.settings import Draft, Setting
-from tabplan_spec.spec.sources import included, with_settings
+from tabplan_spec.spec.sources import with_settings
 
 _FIXED = ("kind", "changes", "horizon")
 _NAME_KEYS = ("from", "action", "to", "start", "terminal", "target", "title", "policy", "base")
@@ -62,7 +62,7 @@ class Spec:
         changed = list(as_settings(settings, self._files))
         if not changed:
             return self
-        spec = Spec(included(with_settings(self._draft, changed), self._files), self._files)
+        spec = Spec(with_settings(self._draft, changed), self._files)
         same_numbers = not isinstance(self.mdp, RulesMdp) or repr(spec.parameters) == repr(self.parameters)
         if same_numbers and not self.mdp.changes and spec._identity == self._identity:
             spec.kept = self.kept
@@ -71,7 +71,7 @@ class Spec:
     @property
     def _identity(self) -> tuple[Any, ...]:
         """What, beside parameters and changes, decides the MDP."""
-        return self.mdp, self.solve.criterion, self.experiment.seed
+        return self.mdp, self.mdp.model_fields_set, self.solve.criterion, self.experiment.seed
 
     def sweep(self) -> Iterator[list[Setting]]:
         """The settings of each point of the sweep. With no sweep there is one point, which sets nothing."""
@@ -91,8 +91,14 @@ class Spec:
             try:
                 if self._draft.path_of(name, place)[:2] in (("experiment",), ("experiment", "sweep")):
                     yield place.problem("unknown-setting", "a sweep cannot replace itself", on_key=True)
+                elif name == "mdp" and not all(isinstance(value, dict) for value in self.experiment.sweep[name]):
+                    hint = "write the MDPs out, sweep one of their keys, or run each with --set mdp=PATH"
+                    yield place.problem("unknown-setting", "a sweep cannot include other specs", hint, on_key=True)
             except SpecError as error:
                 yield from error.problems
+
+    def unused_parameters(self) -> Iterator[Problem]:
+        return unused(self._draft.data, self.place / "parameters")
 
     def _check_sweep_size(self) -> None:
         points = math.prod(float(len(values)) for values in self.experiment.sweep.values())

@@ -24,8 +24,10 @@ _TEXT_TAGS = ("!", "tag:yaml.org,2002:str")
 _BARE_MAP = re.compile(r": *\n +[#.SG]{2}")
 _LIBYAML_DEPTH = 1000
 _MOST_NOTED = 20
+_ODD_SPACE = re.compile(r"(?m)^( *| *[^\s#]+:| *-)[\xa0\u2000-\u200a\u202f\u3000]")
 _QUOTE = "put quotes round the whole expression"
 _SLIPS = [
+    (re.compile(r"^```"), "remove the lines of backticks, which belong to Markdown"),
     (re.compile(r"^ *\t"), "indent with spaces, not tabs"),
     (re.compile(r"^[\s-]*[^\s{]+:\s+\[.*(\]\s*[^\s,\]}#]|\w\[)"), f"YAML reads a leading `[` as a list: {_QUOTE}"),
     (re.compile(r"\{.*[\w)]\["), f"inside `{{...}}` YAML reads `[` as the start of a list: {_QUOTE}"),
@@ -226,6 +228,11 @@ class TreeReader:
             hint = f"close the `{self.text[opened : opened + 1]}` on line {line}, or put a comma between its entries"
         line_text = self.text[self.text.rfind("\n", 0, at) + 1 : at + 200].partition("\n")[0][:400]
         hint = next((mend for slip, mend in _SLIPS if slip.search(line_text)), hint)
+        if odd_space := _ODD_SPACE.search(self.text, 0, at + 2):
+            at, hint = (
+                odd_space.end() - 1,
+                "this only looks like a space: type plain ones, here and wherever it was pasted",
+            )
         return self.stretch(at, at + 1).problem("bad-syntax", message, hint)
 
     def _at(self, node: Node) -> Place:

@@ -33,7 +33,9 @@ def grid_table(spec: Spec, mdp: GridMdp) -> Table:
     """States are in reading order. A cell that is open in any phase of `changes` is a state in all of them."""
     assert spec.discount is not None
     place, grid = spec.place / "mdp", read_map(mdp, spec.place / "mdp")
-    is_state = _ever_open(spec, grid)
+    if "open cells" not in spec.whole.kept:
+        spec.whole.kept["open cells"] = _ever_open(spec, grid)
+    is_state = spec.whole.kept["open cells"]
     cells = np.zeros((is_state.shape[0] + 2, is_state.shape[1] + 2), grid.cells.dtype)  # walled in
     cells[1 : grid.cells.shape[0] + 1, 1 : grid.cells.shape[1] + 1] = grid.cells
     cell_of_state = np.flatnonzero(np.pad(is_state, 1))

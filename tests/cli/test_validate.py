@@ -33,8 +33,8 @@ def test_a_problem_is_shown_with_its_line_marked(tmp_path, monkeypatch):
 
 
 def test_a_users_text_reaches_the_terminal_as_text(tmp_path):
-    result = tabplan("validate", written(tmp_path, TABLE + '"[bold]:smile:\\e[2J": 1'))
-    assert "`[bold]:smile:\N{REPLACEMENT CHARACTER}[2J`" in result.stdout
+    result = tabplan("validate", written(tmp_path, TABLE + '"[bold]:smile:\\e[2J": 1', "\x1b.yaml"))
+    assert r"`[bold]:smile:\x1b[2J`" in result.stdout
     assert "\x1b" not in result.stdout
 
 

@@ -19,6 +19,7 @@ ROW = "    - {from: s, action: y, %s}\n"
         (TABLE.replace("kind", "type"), "unknown-key", "type", "`kind`?"),
         (TABLE.replace("0.9", "1.5"), "bad-number", "1.5", "from 0 to 1"),
         (TABLE.replace("0.9", "true"), "wrong-type", "true", "a number"),
+        (TABLE.replace("0.9", "0,9"), "wrong-type", "0,9", "point"),
         (TABLE.replace("[T]", "T"), "wrong-type", "T", "`[T]`"),
         (TABLE.replace("start: s", "start: S"), "unknown-state", "S", "`s`?"),
         (TABLE.replace("start: s", "start: {s: 0.5}"), "bad-sum", "{s: 0.5}", "0.5"),

@@ -62,6 +62,7 @@ def test_yaml_json_and_a_dict_are_one_spec(tmp_path, data, flow):
         ("a: 'open\nb: 2", "bad-syntax", "'", "close"),
         ("map:\n  #...\n  S..G", "bad-map", "map", "|"),
         ("a: !!python/object/apply:os.getcwd []", "bad-syntax", "!!python/object/apply:os.getcwd [", "tag"),
+        ("a:\xa01\nb: 2", "bad-syntax", "\xa0", "looks like a space"),
         ("a: *b", "bad-alias", "*b", "&b"),
         ("a: 1\n---\nb: 1", "bad-syntax", "---", "one spec"),
         ("é: \x07", "bad-syntax", "\x07", ""),

@@ -15,7 +15,7 @@ def test_parameters_are_expressions_only_where_they_read_as_such(tmp_path):
           third: 1/3
           chances: [third, 1 - third]
           by_level: {1: third, low: 0.50}
-          words: [low, in-repair, N/A, 2026-11-15, "0110", "1100", "S..#", a b]
+          words: [low, in-repair, N/A, 18-25, 2026-11-15, "0110", "1100", "S..#", a b]
           double_word: double_word
     """
     spec = tp.load(written(tmp_path, TABLE + written(tmp_path, parameters).read_text()))
@@ -24,7 +24,7 @@ def test_parameters_are_expressions_only_where_they_read_as_such(tmp_path):
         "third": 1 / 3,
         "chances": [1 / 3, 1 - 1 / 3],
         "by_level": {1: 1 / 3, "low": 0.5},
-        "words": ["low", "in-repair", "N/A", "2026-11-15", "0110", "1100", "S..#", "a b"],
+        "words": ["low", "in-repair", "N/A", "18-25", "2026-11-15", "0110", "1100", "S..#", "a b"],
         "double_word": "double_word",
     }
 
@@ -93,6 +93,16 @@ def test_an_included_spec_keeps_its_own_folder_and_places(tmp_path, monkeypatch)
     assert (problem.file, marked(problem)) == ("models/model.yaml", "a * b * data['g'][0]")
     monkeypatch.chdir(tmp_path / "models")
     assert spec.discount == tp.load(spec.resolved(), root=tmp_path).discount == 0.125
+
+
+def test_another_included_spec_brings_its_own_parameters(tmp_path):
+    for name, discount in [("a.yaml", 0.1), ("b.yaml", 0.2)]:
+        written(tmp_path, TABLE.replace("0.9", "rate") + f"parameters: {{rate: {discount}}}", name)
+    path = written(tmp_path, "tabplan: 1\nmdp: a.yaml\nparameters: {rat: 0.3}")
+    assert tp.load(path, settings={"mdp": "b.yaml"}).discount == 0.2
+    assert [(p.code, p.severity, p.hint) for p in tp.validate(path)] == [
+        ("unused-parameter", "warning", "did you mean `rate`?")
+    ]
 
 
 def test_a_model_file_stands_for_a_spec(tmp_path):
