@@ -80,7 +80,7 @@ def towards(rows: Rows, ends: Mask, order: Indices, job: Job) -> Solved:
 
 def _restored(rows: Rows, near: Derived, solved: Solved) -> Solved:
     policy = near.policy_above(solved.policy)
-    policy = np.where((policy < 0) & ~rows.terminal, rows.first_pair[:-1], policy)
+    policy = np.where(policy < 0, rows.any_policy, policy)
     return solved._replace(values=near.values_above(solved.values), policy=policy)
 
 

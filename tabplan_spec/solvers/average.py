@@ -57,8 +57,9 @@ def _best_gains(rows: Rows, job: Job) -> _Settled | None:
     within = deque(narrowing_gains(rows, label, inside, replace(job, tolerance=job.tolerance / 256)), maxlen=1)[0]
     middle = (within.low + within.high) / 2
     bound = float(np.maximum(within.high - middle, middle - within.low).max())
-    if len(middle) == 1 and (label == 0).all():
-        return _Settled(Solved(middle[label], within.policy, bound, within.method), label, inside, within)
+    if len(middle) == 1 and not rows.terminal.any():  # every policy comes to the one component
+        policy = np.where(label < 0, rows.any_policy, within.policy)
+        return _Settled(Solved(middle.repeat(rows.states), policy, bound, within.method), label, inside, within)
     merged = merge(rows.paying(np.zeros(len(inside))), label, inside, middle)
     choice = shortest_paths(merged.rows, merged.rows.terminal, replace(_helping(job), tolerance=job.tolerance / 256))
     gain = merged.above(choice, within.policy)._replace(bound=bound + choice.bound, method=within.method)

@@ -177,7 +177,7 @@ def _visits_over_periods(table: Table, chance: Floats) -> Floats:
 def _visits(chain: Rows, start: Floats) -> Floats:
     """Arriving at a terminal state counts as one visit."""
     equations = Chain.with_room_for(chain)
-    adopt(equations, chain, np.where(chain.terminal, -1, chain.first_pair[:-1].astype(np.int64)), 0, chain.states)
+    adopt(equations, chain, chain.any_policy, 0, chain.states)
     return np.maximum(Linear().solve(transposed(equations), start, 1e-13), 0.0)
 
 

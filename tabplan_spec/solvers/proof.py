@@ -55,6 +55,7 @@ def _bracketed(search: Search, rough: Solved) -> Solved:
     margin = max(margin, 1e-200)
 
     high, low, policy = np.full(rows.states, np.inf), np.full(rows.states, -np.inf), rough.policy
+    gap = np.inf
     for attempt in range(_ATTEMPTS):
         above = _error_search(search, favoured.reward + margin, margin)
         if (_shortfall(favoured, above.values) <= 0).all():
@@ -63,10 +64,10 @@ def _bracketed(search: Search, rough: Solved) -> Solved:
         surplus, rounding = bellman.advantages(hindered, below.values)
         if (surplus >= rounding)[below.policy[below.policy >= 0]].all() and below.values.sum() > low.sum():
             low, policy = below.values, below.policy
-        if attempt == 0 and not (high - low).max() <= job.tolerance:
-            high = np.minimum(high, _raised_until_unbeaten(rows, rough.values, job.doubt) - rough.values)
-        gap = (high - low).max()
-        if gap <= job.tolerance:
+        if attempt == 0 and not job.doubt and not is_enough(high.max() / 100, job.tolerance, rough.values):
+            high = np.minimum(high, _raised_until_unbeaten(rows, rough.values) - rough.values)
+        gap, before = (high - low).max(), gap
+        if gap <= job.tolerance or before / 2 < gap < before:
             break
         margin *= np.clip(job.tolerance / gap / 2, 1e-3, 0.1)
     values = rough.values + (high + low) / 2
@@ -79,13 +80,14 @@ def _shortfall(rows: Rows, values: Floats) -> Floats:
     return rows.best_of(np.add(*bellman.advantages(rows, values)))
 
 
-def _raised_until_unbeaten(rows: Rows, values: Floats, doubt: float) -> Floats:
+def _raised_until_unbeaten(rows: Rows, values: Floats) -> Floats:
     """Values above the optimum, or infinite ones.
 
     Where tied actions can wander almost for ever, no margin for each step is small enough. But such states all have
     one value, and between equal values there is no rounding.
     """
-    for _ in range(_RAISING_WORK // (len(rows.next_state) + 20_000) if (rows.reward == 0).any() and not doubt else 0):
+    has_plateaus = rows.discount == 1 and (rows.reward == 0).any()
+    for _ in range(_RAISING_WORK // (len(rows.next_state) + 20_000) if has_plateaus else 0):
         shortfall = _shortfall(rows, values)
         if (shortfall <= 0).all():
             return values
@@ -96,7 +98,8 @@ def _raised_until_unbeaten(rows: Rows, values: Floats, doubt: float) -> Floats:
 def _error_search(search: Search, reward: Floats, margin: float) -> Search:
     """Values whose residual is well within `margin`, with a policy that ends."""
     job = replace(search.job, tolerance=0.0, progress=None, doubt=0.0)
-    error = Search(search.rows.paying(reward), job, steps=search.steps, ending=search.policy)
+    error = Search(search.rows.paying(reward), job, steps=search.steps, ending=search.ending)
+    error.policy = search.policy.copy()
     error.evaluate_policy()
     for _ in policy_iteration(error, hurried=True):
         if error.residual <= max(margin / 4, 2 * error.slack):

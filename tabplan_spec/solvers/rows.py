@@ -43,6 +43,10 @@ class Rows(NamedTuple):
     def owner(self) -> Indices:
         return owners(self.first_pair)
 
+    @property
+    def any_policy(self) -> Integers:
+        return np.where(self.terminal, -1, self.first_pair[:-1].astype(np.int64))
+
     def paying(self, reward: Floats) -> Self:
         return self._replace(reward=reward)
 

@@ -50,13 +50,12 @@ def _avoiding_dead_ends(rows: Rows, ends: Mask, solve: Callable[[Rows, Mask], So
     sure, pairs = paths.sure_to_reach(rows, ends)
     if sure.all():
         return solve(rows, ends)
-    any_pair = np.where(rows.terminal, -1, rows.first_pair[:-1].astype(np.int64))
     if not sure.any():
-        return Solved(np.full(rows.states, -np.inf), any_pair, 0.0, "structure")
+        return Solved(np.full(rows.states, -np.inf), rows.any_policy, 0.0, "structure")
     safe = keeping(rows, pairs, sure)
     with _cycles_above(lambda below: marked(safe.origin[below], len(pairs))):
         solved = solve(safe.rows, ends[sure])
-    policy = np.where(sure, safe.policy_above(solved.policy), any_pair)
+    policy = np.where(sure, safe.policy_above(solved.policy), rows.any_policy)
     return solved._replace(values=safe.values_above(solved.values), policy=policy)
 
 
