@@ -28,6 +28,7 @@ class Limits:
     outcomes: int = _limit(200_000_000, "outcomes")
     graph_edges: int = _limit(5_000_000, "edges in a networkx graph or a graph file")
     sweep_points: int = _limit(10_000, "points in a sweep")
+    runs: int = _limit(20_000_000, "runs in an experiment, over all its agents and its sweep")
     episode_steps: int = _limit(1_000_000_000, "steps in an episode")
     episodes: int = _limit(10_000_000, "episodes in a run")
     search_nodes: int = _limit(10_000_000, "nodes in a search tree")

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from statistics import median
 from typing import Any
 
 import numpy as np
 import polars as pl
-from rich import box
 from rich.table import Table
 from rich.text import Text
 
+from tabplan_spec.cli.figures import counted, print_notes, section, table_of
 from tabplan_spec.cli.plotting import Line, chart
 from tabplan_spec.cli.printing import console, visible
 from tabplan_spec.experiment import Arm, Results
@@ -22,28 +23,25 @@ from tabplan_spec.tables import Floats
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442")
 """Okabe and Ito's, which colour-blind readers can tell apart."""
 _MOST_ROWS, _MOST_VERDICTS, _MOST_CHANGES, _MOST_POINTS = 40, 8, 3, 100
-_RATE_WINDOWS = 25
+_RATE_WINDOWS, _RUNS_FOR_QUANTILES = 25, 20
 _OPTIMAL = "optimal policy"
 
 
 def print_results(results: Results) -> None:
     screen = console()
     if results.title:
-        screen.print(Text(visible(results.title) + "\n", "bold"))
+        screen.print(Text(visible(results.title), "bold"))
     arms = _charted(results.arms)
     marks = arms[0].changes if arms[0].unit == "steps" and len({tuple(arm.changes) for arm in arms}) == 1 else []
     for title, lines in _curves(results, arms):
         drawn = chart(
             title, lines, unit=arms[0].unit, marks=marks, width=screen.width, ascii_only=screen.options.ascii_only
         )
-        screen.print(drawn, soft_wrap=True)
+        section("", drawn)
     for table in (*_before_and_after(results, arms), *_tables(results)):
-        screen.print(table, "")
-    for sentence in _findings(results):
-        screen.print(Text(visible(sentence)))
-    for note in results.notes:
-        screen.print(Text.assemble(("note", "bold yellow"), f": {visible(note)}"))
-    screen.print(Text(_effort(results), "dim"))
+        section("", table)
+    section("", *(Text(visible(sentence)) for sentence in _findings(results)), _effort(results))
+    print_notes(results.notes)
 
 
 def _charted(arms: Sequence[Arm]) -> list[Arm]:
@@ -113,8 +111,7 @@ def _before_and_after(results: Results, arms: Sequence[Arm]) -> Iterator[Table]:
     ends = [at_step for at_step in first.changes if at_step < first.length]
     if first.unit != "steps" or len({arm.world for arm in arms}) > 1 or not 0 < len(ends) <= _MOST_CHANGES:
         return
-    table = _table(quantity_name("reward per step", first.costs), *(f"just before step {end:,}" for end in ends))
-    table.add_column("at the end", justify="right")
+    rows = []
     for line in _cumulative(results, arms):
         rates = []
         for start, end in pairwise([0, *ends, first.length]):
@@ -122,8 +119,9 @@ def _before_and_after(results: Results, arms: Sequence[Arm]) -> Iterator[Table]:
             since = min(np.searchsorted(line.x, end - (end - start) / 5), last - 1)
             is_seen = since >= 0 and line.x[since] >= start
             rates.append((line.y[last] - line.y[since]) / (line.x[last] - line.x[since]) if is_seen else None)
-        table.add_row(visible(line.name), *(number(rate, rate and abs(rate) / 5) for rate in rates))
-    yield table
+        rows.append([line.name, *("" if rate is None else f"{rate:z#.3g}" for rate in rates)])
+    headers = [quantity_name("reward per step", first.costs), *(f"just before step {end:,}" for end in ends)]
+    yield _table([*headers, "at the end"], rows)
 
 
 def _tables(results: Results) -> Iterator[Table]:
@@ -135,50 +133,36 @@ def _tables(results: Results) -> Iterator[Table]:
         yield _comparison(results, quantity_name(quantity, costs), rows)
     shown = results.totals.filter(pl.col("arm") < _MOST_ROWS, pl.col("quantity").str.starts_with(MEASURE))
     if len(shown):
-        table = _table("", "measure", "total in a run", "± (95%)", _OPTIMAL)
-        for row in shown.sort("quantity", "arm").iter_rows(named=True):
-            names = results.arms[row["arm"]].name, quantity_name(row["quantity"], False)
-            table.add_row(*map(visible, names), *_estimate(row), number(row["optimum"], _margin(row)))
-        yield table
+        rows = shown.sort("quantity", "arm").to_dicts()
+        cells = [[quantity_name(row["quantity"], False), results.arms[row["arm"]].name] for row in rows]
+        figures = _figures(rows, "mean", "margin", "optimum")
+        headers = ["measure", "", "total in a run", "± (95%)", _OPTIMAL]
+        yield table_of(headers, [names + own for names, own in zip(cells, figures, strict=True)], range(2, 5))
 
 
 def _comparison(results: Results, quantity: str, rows: Sequence[dict[str, Any]]) -> Table:
-    """A column that would be empty is left out."""
-    columns: dict[str, list[str]] = {}
+    lines = []
+    for row, (mean, margin, optimum, regret) in zip(
+        rows, _figures(rows, "mean", "margin", "optimum", "regret"), strict=True
+    ):
+        spread = f"{number(row['q05'])} to {number(row['q95'])}" if row["runs"] >= _RUNS_FOR_QUANTILES else ""
+        cut = f"{row['cut_episodes']:,}" if row["cut_episodes"] else ""
+        lines.append([results.arms[row["arm"]].name, mean, margin, spread, optimum, regret, cut])
+    return _table(["", quantity, "± (95%)", "middle 90% of runs", "optimal", "regret", "cut episodes"], lines)
+
+
+def _table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
+    return table_of(headers, rows, right=range(1, len(headers)))
+
+
+def _figures(rows: Sequence[dict[str, Any]], *keys: str) -> list[list[str]]:
+    """To the digits that the intervals support: the same for all the rows of one quantity, so that they line up."""
+    rows = [row | {"margin": margin_of(row["low"], row["high"])} for row in rows]
+    margins: dict[str, list[float]] = {}
     for row in rows:
-        mean, margin = _estimate(row)
-        cells = {
-            "": visible(results.arms[row["arm"]].name),
-            quantity: mean,
-            "± (95%)": margin,
-            "middle 90% of runs": f"{number(row['q05'])} to {number(row['q95'])}" if row["runs"] > 1 else "-",
-            "optimal": number(row["optimum"], _margin(row)),
-            "regret": number(row["regret"], _margin(row)),
-            "cut episodes": f"{row['cut_episodes']:,}" if row["cut_episodes"] else "-",
-        }
-        for header, cell in cells.items():
-            columns.setdefault(header, []).append(cell)
-    filled = {header: cells for header, cells in columns.items() if set(cells) != {"-"} or header in ("", quantity)}
-    table = _table(*filled)
-    for cells_of_row in zip(*filled.values(), strict=True):
-        table.add_row(*cells_of_row)
-    return table
-
-
-def _table(*headers: str) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for place, header in enumerate(headers):
-        table.add_column(header, justify="right" if place else "left", overflow="fold")
-    return table
-
-
-def _margin(row: dict[str, Any]) -> float | None:
-    return margin_of(row["low"], row["high"])
-
-
-def _estimate(row: dict[str, Any]) -> tuple[str, str]:
-    margin = _margin(row)
-    return number(row["mean"], margin), number(margin, margin)
+        margins.setdefault(row["quantity"], []).extend([row["margin"]] if row["margin"] else [])
+    usual = {quantity: median(found) if found else None for quantity, found in margins.items()}
+    return [["" if row[key] is None else number(row[key], usual[row["quantity"]]) for key in keys] for row in rows]
 
 
 def _findings(results: Results) -> Iterator[str]:
@@ -191,7 +175,7 @@ def _findings(results: Results) -> Iterator[str]:
 def _effort(results: Results) -> str:
     summary = results.summary
     runs, steps, updates = (int(summary[name].sum()) for name in ("runs", "real_steps", "updates"))
-    counts = f"{runs:,} run{'s' * (runs != 1)}, {steps:,} real steps and {updates:,} updates"
+    counts = f"{counted(runs, 'run')}, {counted(steps, 'real step')} and {counted(updates, 'update')}"
     if results.resumed_runs == runs:
         return f"{counts}, all read from the folder."
     resumed = f" ({results.resumed_runs:,} of the runs were read from the folder)" if results.resumed_runs else ""

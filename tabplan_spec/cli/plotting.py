@@ -36,7 +36,7 @@ def chart(
     """Later lines are drawn over earlier ones. `marks` are where the world changed."""
     lines = [line for line in lines if np.isfinite(line.y).any()]
     if not lines:
-        return Text.assemble((title, "bold"), ": no finite value to draw\n")
+        return Text.assemble((title, "bold"), ": no finite value to draw")
     name_width = min(max(len(line.name) for line in lines), _NAME_WIDTH)
     canvas = _Canvas(lines, max(min(width, _WIDEST) - _AXIS_WIDTH - name_width - 3, 20))
     text = Text.assemble((title, "bold"), (" (log scale)" if canvas.is_logarithmic else "", "dim"), "\n")
@@ -65,10 +65,10 @@ def _x_axis(canvas: _Canvas, unit: str, marked: set[int]) -> str:
     indent = " " * (_AXIS_WIDTH + 1)
     rule = "".join("┴" if column in marked else "─" for column in range(canvas.columns))
     first, last = number(canvas.left), f"{number(canvas.right)} {unit}"
-    axis = f"{indent}└{rule}\n{indent} {first}{last:>{canvas.columns - len(first)}}\n"
+    axis = f"{indent}└{rule}\n{indent} {first}{last:>{canvas.columns - len(first)}}"
     if not marked:
         return axis
-    return f"{axis}{indent} {' ' * min(marked)}^ the world changed\n"
+    return f"{axis}\n{indent} {' ' * min(marked)}^ the world changed"
 
 
 class _Canvas:
@@ -81,9 +81,9 @@ class _Canvas:
         # As the steps of early episodes do, a few large values would flatten all the rest.
         self.is_logarithmic = has_one_sign and sizes.max() > _RANGE_FOR_LOGARITHMS * np.median(sizes)
         low, high = self._scaled(values).min(), self._scaled(values).max()
-        if not self.is_logarithmic and 0 < low < high / 4:
-            low = 0.0
-        self._low, self._high = (low, high) if low < high else (low - max(abs(low), 1), high + max(abs(low), 1))
+        if not self.is_logarithmic:  # a scale without 0 would blow noise up into news
+            low, high = min(low, 0.0), max(high, 0.0)
+        self._low, self._high = (low, high) if low < high else (-1.0, 1.0)
         self.dots, self.owner = np.zeros((_ROWS, columns), int), np.zeros((_ROWS, columns), int)
         self._ends = [self._draw(index, line) for index, line in enumerate(lines)]
 

@@ -47,7 +47,7 @@ def command(
     with printing.progress_bar("starting") as bar:
         from tabplan_spec.experiment import run
 
-        progress = _telling_of_compiling(bar)
+        progress = _explaining(bar)
         results = run(
             loaded, workers=workers, out=out, cluster=cluster, agents=agents, optimum=not no_optimum, progress=progress
         )
@@ -63,16 +63,16 @@ def command(
         printing.console().print(f"The results are in {printing.visible(str(out))}.", soft_wrap=True)
 
 
-def _telling_of_compiling(bar: Callable[..., None]) -> Callable[[float, float | None, str], None]:
-    """The bar names what is being done. Why that takes seconds is said once, where there is no bar too."""
-    is_told = False
+def _explaining(bar: Callable[..., None]) -> Callable[[float, float | None, str], None]:
+    """The bar names what is being done. Why that is slow is said once, where there is no bar too."""
+    unsaid = {
+        "compiling": "Compiling: some seconds for each new kind of agent, this first time only.",
+        "waiting": "The cluster has no workers yet: waiting for one.",
+    }
 
     def progress(done: float, total: float | None, doing: str) -> None:
-        nonlocal is_told
-        if doing.startswith("compiling") and not is_told:
-            is_told = True
-            message = "Compiling: some seconds for each new kind of agent, this first time only."
-            printing.console(stderr=True).print(message, style="dim")
+        if reason := unsaid.pop(doing.split()[0], None):
+            printing.console(stderr=True).print(reason, style="dim")
         bar(done, total, doing)
 
     return progress

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tabplan_spec.problems import SpecError, did_you_mean
+from tabplan_spec.fit import chosen_label
 from tabplan_spec.spec import Spec, slots
 from tabplan_spec.spec.jobs import Unit
 
 Point = tuple[dict[str, Any], Spec]
+Progress = Callable[[float, float | None, str], None]
 
 _PIECE_WORK = 4_000_000
 """Steps and updates in a piece: some hundredths of a second, beside which handing it out and storing it cost little."""
@@ -46,21 +47,21 @@ class Arm:
 
 def chosen_labels(spec: Spec, wanted: str | Sequence[str] | None) -> list[str]:
     """The labels of the agents to run, in the spec's order."""
-    place = spec.place / "agents"
     if not spec.agents:
-        raise place.error("no-agents", "this spec has no agents to run", "add one, such as `agents: {mine: dyna-q}`")
-    wanted = [wanted] if isinstance(wanted, str) else wanted or list(spec.agents)
-    known = f"the agents are {', '.join(f'`{label}`' for label in spec.agents)}"
-    unknown = [
-        place.problem(
-            "unknown-agent", f"there is no agent `{label}`", did_you_mean(label, spec.agents, known), on_key=True
-        )
-        for label in wanted
-        if label not in spec.agents
-    ]
-    if unknown:
-        raise SpecError(*unknown)
-    return [label for label in spec.agents if label in wanted]
+        chosen_label(spec, None)  # which says how to add one
+    labels = [wanted] if isinstance(wanted, str) else wanted or list(spec.agents)
+    chosen = {chosen_label(spec, label) for label in labels}
+    return [label for label in spec.agents if label in chosen]
+
+
+def check_size(points: Sequence[Point], agents: int) -> None:
+    runs = 0
+    for _, spec in points:
+        experiment, place = spec.experiment, spec.place / "experiment"
+        runs += agents * experiment.runs
+        spec.limits.check("runs", runs, place / "runs", "make fewer runs")
+        spec.limits.check("episodes", experiment.episodes or 0, place / "episodes", "measure a run in `steps`")
+        spec.limits.check("episode_steps", experiment.max_episode_steps, place / "max_episode_steps")
 
 
 def described(settings: dict[str, Any]) -> str:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import tempfile
 import threading
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from tabplan_spec.bundle import Bundle
 from tabplan_spec.experiment.sample import Sample
-from tabplan_spec.interpreter import Runner
+from tabplan_spec.interpreter import Runner, Stage
 from tabplan_spec.spec import Spec
 
 OnPause = Callable[[float], None]
@@ -23,6 +24,7 @@ class Bench:
     def __init__(self, spec: Spec, owns_mdp: bool = False) -> None:
         self.spec, self._owns_mdp = spec, owns_mdp
         self._idle: defaultdict[str, list[Runner]] = defaultdict(list)
+        self._stages: dict[str, Sequence[Stage]] = {}
         self._building = threading.Lock()
 
     def make(self, label: str, runs: range, on_pause: OnPause = lambda done: None) -> Sample:
@@ -31,19 +33,30 @@ class Bench:
         self.hand_back(label, runner)
         return sample
 
+    def compile(self, label: str) -> None:
+        runner = self.borrow(label)
+        runner.compile()
+        self.hand_back(label, runner)
+
     def borrow(self, label: str) -> Runner:
         with self._building:  # or else each thread would build the MDP for itself
-            return self._idle[label].pop() if self._idle[label] else Runner(self.spec, label)
+            if self._idle[label]:
+                return self._idle[label].pop()
+            runner = Runner(self.spec, label, self._stages.get(label, ()))
+            self._stages[label] = runner.shareable_stages
+            return runner
 
     def hand_back(self, label: str, runner: Runner) -> None:
         self._idle[label].append(runner)
 
     def drop_runners(self, label: str) -> None:
         self._idle.pop(label, None)
+        self._stages.pop(label, None)
 
     def clear(self) -> None:
         """Give back the memory, so that a sweep over large MDPs does not hold them all."""
         self._idle.clear()
+        self._stages.clear()
         if self._owns_mdp:
             for _, phase in self.spec.phases():
                 phase.kept.clear()
@@ -52,16 +65,28 @@ class Bench:
 class Parcel:
     """A spec on its way to a worker, which needs nothing else but the package. There it is unpacked once."""
 
-    def __init__(self, bundle: Bundle) -> None:
-        self._bundle, self._opening = bundle, threading.Lock()
+    def __init__(self, bundle: Bundle, release: str) -> None:
+        self._bundle, self._release, self._opening = bundle, release, threading.Lock()
         self._bench: Bench | None = None
 
+    @classmethod
+    def of(cls, spec: Spec) -> Parcel:
+        return cls(Bundle.of(spec), version("tabplan-spec"))
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return Parcel, (self._bundle,)
+        return Parcel, (self._bundle, self._release)
+
+    def compile(self, label: str) -> None:
+        self._opened().compile(label)
 
     def make(self, label: str, runs: range) -> Sample:
+        return self._opened().make(label, runs)
+
+    def _opened(self) -> Bench:
         with self._opening:
             if self._bench is None:
+                if (own := version("tabplan-spec")) != self._release:
+                    raise RuntimeError(f"a worker has tabplan {own}, whose runs may differ from {self._release}'s")
                 self._folder = tempfile.TemporaryDirectory(prefix="tabplan-")  # removed when this is forgotten
                 self._bench = Bench(self._bundle.unpack(Path(self._folder.name)))
-        return self._bench.make(label, runs)
+            return self._bench

@@ -5,11 +5,11 @@ from __future__ import annotations
 import hashlib
 import json
 import platform
-import shutil
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -114,10 +114,15 @@ class Folder:
         self.tidy()
 
     def tidy(self) -> None:
-        shutil.rmtree(self._unfinished, ignore_errors=True)
+        """Remove the pieces, and nothing that anyone else has put among them."""
+        with suppress(OSError):
+            for pattern in ("*-runs-*-*.npz", ".*.draft"):
+                for file in self._unfinished.glob(pattern):
+                    file.unlink()
+            self._unfinished.rmdir()
 
     def keep(self, key: str, runs: range, sample: Sample) -> None:
-        with replacing_file(self._piece(key, runs)) as file:
+        with self.writing(self._piece(key, runs)) as file:
             np.savez(file, allow_pickle=False, **sample.arrays())
 
     def recall(self, key: str, runs: range) -> Sample | None:
@@ -128,9 +133,18 @@ class Folder:
         except (FileNotFoundError, zipfile.BadZipFile, ValueError, EOFError):
             return None
 
+    @contextmanager
+    def writing(self, path: Path) -> Iterator[IO[bytes]]:
+        try:
+            with replacing_file(path) as file:
+                yield file
+        except OSError as error:
+            hint = "mend that and give the same command again: the runs stored so far are kept"
+            raise refusal(self.path, "cannot-store", f"cannot store results: {error.strerror}", hint) from error
+
     def _piece(self, key: str, runs: range) -> Path:
         return self._unfinished / f"{key}-runs-{runs.start}-{runs.stop}.npz"
 
     def _write(self, name: str, data: Any) -> None:
-        with replacing_file(self.path / name) as file:
+        with self.writing(self.path / name) as file:
             file.write(json.dumps(data, indent=2).encode() + b"\n")

@@ -7,25 +7,25 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import wait
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
 from tabplan_spec.compiled.threads import cores
-from tabplan_spec.experiment.arms import Arm, Point, described, worlds_of
+from tabplan_spec.experiment.arms import Arm, Point, Progress, described, worlds_of
 from tabplan_spec.experiment.bench import Bench
 from tabplan_spec.experiment.folder import Folder
 from tabplan_spec.experiment.optimum import LABEL, NoOptimum, optimal_bench
 from tabplan_spec.experiment.results import Fresh, Optima
 from tabplan_spec.experiment.sample import Sample
 from tabplan_spec.experiment.schedule import TICK, Entry, Schedule
-from tabplan_spec.experiment.workers import Threads, Workers, connected
+from tabplan_spec.experiment.workers import Cluster, Threads, Workers, connected
 from tabplan_spec.fit import misfits
+from tabplan_spec.interpreter.runner import curves_asked
+from tabplan_spec.loading.checks import found, has_errors, new_ones, problems_of
 from tabplan_spec.mdp import Mdp
 from tabplan_spec.problems import Problem, SpecError
 from tabplan_spec.spec import Spec
 
-Progress = Callable[[float, float | None, str], None]
 Result = TypeVar("Result")
 
 _ROOM_AHEAD = 5_000_000
@@ -49,6 +49,7 @@ class Job:
         self._benches = [Bench(point, owns_mdp=point.kept is not spec.kept) for _, point in points]
         self._arms: list[Arm] = []
         self._notes: dict[str, None] = {}
+        self._listed_worlds: set[int] = set()
         self._doing = "building"
 
     def results(self, optimum: bool) -> Fresh:
@@ -68,7 +69,9 @@ class Job:
     def _crew(self) -> Iterator[None]:
         with ExitStack() as stack:
             self._threads = stack.enter_context(closing(Threads(self._width)))
-            self._workers: Workers = stack.enter_context(connected(self._cluster)) if self._cluster else self._threads
+            self._workers: Workers = self._threads
+            if self._cluster is not None:
+                self._workers = stack.enter_context(connected(self._cluster))
             yield
 
     def _aside(self, task: Callable[[], Result]) -> Result:
@@ -78,17 +81,25 @@ class Job:
             self._progress(0, None, self._doing)
         return future.result()
 
+    def _wait_until(self, is_over: Callable[[], object], doing: str) -> None:
+        while not is_over():
+            self._progress(0, None, doing)
+            time.sleep(TICK)
+
+    def _ready_cluster(self, cluster: Cluster) -> None:
+        self._wait_until(lambda: cluster.width, "waiting for workers to join the cluster")
+        futures = [future for label in self._labels for future in cluster.compile(self._benches[0], label)]
+        self._wait_until(lambda: all(future.done() for future in futures), "preparing the workers")
+
     def _prepare(self) -> None:
         """Every arm is checked before any runs, so that a mistake at the last point does not cost the others' time."""
-        problems: dict[Any, Problem] = {}
+        problems: list[Problem] = []
         room = _ROOM_AHEAD
         for point, world in enumerate(worlds_of(self._points)):
             self._threads.check_open()
             (settings, spec), bench = self._points[point], self._benches[point]
-            for problem in _errors_at(spec, self._labels):
-                when = f" (with {described(settings)})" if settings else ""
-                cause = (problem.code, problem.file, problem.line, problem.column) if problem.line else problem
-                problems.setdefault(cause, replace(problem, message=problem.message + when))
+            errors = _errors_at(spec, self._labels, is_swept=bool(settings))
+            problems += new_ones(errors, problems, f"with {described(settings)}") if settings else errors
             for label in () if problems else self._labels:
                 room -= self._prepare_arm(point, world, label)
                 if room < 0 and len(self._arms) > 1:
@@ -96,21 +107,25 @@ class Job:
             if room < 0 and point > 0:
                 bench.clear()
         if problems:
-            raise SpecError(*problems.values())
+            raise SpecError(*dict.fromkeys(problems))
 
     def _prepare_arm(self, point: int, world: int, label: str) -> int:
         """Returns the size of what it has built."""
         (settings, spec), bench = self._points[point], self._benches[point]
         runner = bench.borrow(label)
-        if not self._cluster:
-            if not runner.is_compiled():
+        if self._cluster is None:
+            if self._progress_is_heard and not runner.is_compiled():
                 self._doing = f"compiling {label}"
             runner.compile()
             self._doing = "building"
         bench.hand_back(label, runner)
         stage, experiment = runner.assembly.stage, spec.experiment
         if stage.mdp.is_built:
+            self._listed_worlds.add(world)
             self._notes |= dict.fromkeys(stage.mdp.table.notes)
+        for curve in curves_asked(experiment):
+            if curve not in runner.curves:
+                self._notes[f"{label} has no `{curve}` curve: it keeps no values from which to work one out."] = None
         name = described(settings) if len(self._labels) == 1 else f"{label} ({described(settings)})"
         arm = Arm(
             index=len(self._arms),
@@ -131,14 +146,16 @@ class Job:
         return 1_000 + int(stage.first_pair[-1]) + (len(stage.mdp.table.next_state) if stage.mdp.is_built else 0)
 
     def _run(self, optimum: bool, folder: Folder | None) -> Fresh:
+        if isinstance(self._workers, Cluster):
+            self._ready_cluster(self._workers)
         entries = [Entry(self._benches[arm.point], arm.agent, f"arm-{arm.index}") for arm in self._arms]
         schedule, began = Schedule(entries, self._workers, folder), time.perf_counter()
         samples = schedule.carry_out(lambda done, total: self._progress(done, total, "running"))
         seconds = time.perf_counter() - began
         optima: Callable[[], Optima] = partial(self._optima_later, samples)
-        if not optimum or folder or self._cluster or self._progress_is_heard:
-            found = self._optima(samples, folder) if optimum else ({}, [])
-            optima = lambda: found  # noqa: E731
+        if not optimum or folder or self._cluster is not None or self._progress_is_heard:
+            known = self._optima(samples, folder) if optimum else ({}, [])
+            optima = lambda: known  # noqa: E731
         results = Fresh(self._spec, self._arms, samples, list(self._notes), optima)
         results.seconds, results.resumed_runs = seconds, schedule.recalled
         return results
@@ -156,21 +173,23 @@ class Job:
         reasons: dict[str, None] = {}
         for world, arms in worlds.items():
             bench = self._benches[arms[0].point]
+            own, is_listed = [samples[arm.index] for arm in arms], world in self._listed_worlds
             try:
-                optimal = self._aside(partial(optimal_bench, bench.spec, [samples[arm.index] for arm in arms]))
-            except NoOptimum as reason:
-                reasons[f"No optimum is shown: {reason}."] = None
-            else:
+                optimal = self._aside(partial(optimal_bench, bench.spec, own, is_listed))
                 schedule = Schedule([Entry(optimal, LABEL, f"optimum-{world}")], self._workers, folder)
                 [optima[world]] = schedule.carry_out(lambda done, total: self._progress(done, total, self._doing))
+            except NoOptimum as reason:
+                reasons[f"No optimum is shown: {reason}."] = None
+            except SpecError as error:
+                reasons[f"No optimum is shown: {error.problems[0].message}."] = None
             bench.clear()
         return optima, list(reasons)
 
 
-def _errors_at(spec: Spec, labels: Sequence[str]) -> list[Problem]:
-    try:
-        mdps = [(phase, Mdp.from_spec(spec, at_step)) for at_step, phase in spec.phases()]
-        problems = [problem for phase, mdp in mdps for label in labels for problem in misfits(phase, label, mdp)]
-    except SpecError as error:
-        problems = error.problems
+def _errors_at(spec: Spec, labels: Sequence[str], is_swept: bool) -> list[Problem]:
+    def unfit(phase: Spec) -> Iterator[Problem]:
+        return (problem for label in labels for problem in misfits(phase, label, Mdp.from_spec(phase)))
+
+    as_loaded = problems_of(spec, quick=True) if is_swept else []
+    problems = as_loaded if has_errors(as_loaded) else found(unfit, spec, each_phase=True)
     return [problem for problem in problems if problem.severity == "error"]

@@ -6,6 +6,7 @@ A total of rewards is undiscounted and may span many episodes, so the optimal st
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from tabplan_spec.experiment.bench import Bench
@@ -15,8 +16,8 @@ from tabplan_spec.problems import SpecError
 from tabplan_spec.spec import Spec
 
 LABEL = "optimal policy"
-_ALWAYS_AFFORDABLE = 10_000_000
-"""Steps, updates or multiplications: about a tenth of a second."""
+_ALWAYS_AFFORDABLE = 50_000_000
+"""Steps, updates or multiplications: a few tenths of a second."""
 _WORK_TO_SOLVE_AN_OUTCOME = 50
 
 
@@ -24,19 +25,19 @@ class NoOptimum(Exception):
     """Why a world has no yardstick."""
 
 
-def optimal_bench(spec: Spec, samples: Sequence[Sample]) -> Bench:
-    """A bench for the optimal policy in the world of `spec`, if that costs no more than the agents' `samples` did."""
+def optimal_bench(spec: Spec, samples: Sequence[Sample], is_listed: bool) -> Bench:
+    """A bench for the optimal policy in the world of `spec`, if that costs no more than the agents' `samples` did.
+
+    `is_listed` tells that the agents needed the MDP's table, so that building it is affordable too.
+    """
     work = sum(int(sample.totals["real_steps"].sum() + sample.totals["updates"].sum()) for sample in samples)
-    budget, runs = max(work, _ALWAYS_AFFORDABLE), spec.experiment.runs
-    try:
-        if _outcomes_to_solve(spec) * _WORK_TO_SOLVE_AN_OUTCOME > budget:
-            raise NoOptimum("solving this MDP would take longer than the runs; `tabplan solve` does it")
-        bench = Bench(spec.at(_optimal_settings(spec)))
-        runner = bench.borrow(LABEL)
-    except SpecError as error:
-        raise NoOptimum(error.problems[0].message) from None
-    runner.compile()
-    if not runner.finishes_within(2 * budget // runs):
+    budget = max(work, _ALWAYS_AFFORDABLE)
+    outcomes = budget // _WORK_TO_SOLVE_AN_OUTCOME // len(spec.phases())
+    if not all(_has_at_most(outcomes, Mdp.from_spec(spec, at_step), is_listed) for at_step, _ in spec.phases()):
+        raise NoOptimum("solving this MDP would take longer than the runs did")
+    bench = Bench(spec.at(_optimal_settings(spec)))
+    runner = bench.borrow(LABEL)
+    if not runner.finishes_within(2 * budget // spec.experiment.runs + spec.experiment.length[1]):
         raise NoOptimum("the optimal policy's episodes are far longer than the agents'")
     bench.hand_back(LABEL, runner)
     return bench
@@ -45,16 +46,21 @@ def optimal_bench(spec: Spec, samples: Sequence[Sample]) -> Bench:
 def _optimal_settings(spec: Spec) -> dict[str, Any]:
     settings: dict[str, Any] = {"agents": {LABEL: {"act": {"kind": "fixed", "policy": "optimal"}}}}
     if spec.experiment.updates:
-        settings["experiment.steps"] = 1  # only its value is wanted
+        settings |= {"experiment.steps": 1, "experiment.curves": ["greedy_value"]}  # only its value is wanted
     return settings
 
 
-def _outcomes_to_solve(spec: Spec) -> int:
-    outcomes = 0
-    for at_step, _ in spec.phases():
-        mdp = Mdp.from_spec(spec, at_step)
-        if mdp.simulator is not None or (mdp.rules is not None and not mdp.is_built):
-            raise NoOptimum("the runs did not list this MDP's states; `tabplan solve` does, if they are few enough")
-        copies = (spec.experiment.runs if mdp.varies_by_run else 1) * (mdp.horizon or 1)
-        outcomes += copies * len(mdp.table.next_state)
-    return outcomes
+def _has_at_most(outcomes: int, mdp: Mdp, is_listed: bool) -> bool:
+    """Whether solving meets no more than that many outcomes, found out without building a larger table."""
+    assert mdp.spec is not None
+    if mdp.simulator is not None:
+        raise NoOptimum("this environment can only be stepped")
+    outcomes //= mdp.spec.experiment.runs if mdp.varies_by_run else 1
+    if mdp.rules is not None and not is_listed:
+        if mdp.rules.most_states * len(mdp.rules.action_names) > outcomes:
+            return False
+        try:
+            mdp.rules.table(limits=replace(mdp.limits, outcomes=outcomes))
+        except SpecError:
+            return False
+    return len(mdp.table.next_state) * (mdp.table.horizon or 1) <= outcomes

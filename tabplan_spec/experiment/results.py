@@ -104,7 +104,8 @@ class Results(ABC):
                 raise refusal(path, "file-taken", "this file holds something else", "move it, or choose another folder")
         Path(folder).mkdir(parents=True, exist_ok=True)
         for path, content in sheets.items():
-            _write(path, content)
+            with replacing_file(path) as file:
+                file.write(content)
 
     def __repr__(self) -> str:
         runs = sum(arm.runs for arm in self.arms)
@@ -124,7 +125,8 @@ class Fresh(Results):
 
     @property
     def notes(self) -> list[str]:
-        return [*self._notes, *wording.cautions(self.arms, self._samples), *self.optima[1]]
+        notes = [*self._notes, *wording.cautions(self.arms, self._samples), *self.optima[1]]
+        return notes + [wording.BEATEN] * bool((self.summary["regret_high"] < 0).any())
 
     @cached_property
     def optima(self) -> Optima:
@@ -141,7 +143,9 @@ class Fresh(Results):
         import polars as pl
 
         for name in TABLES:
-            _write(folder.path / f"{name}.parquet", _bytes_of(pl.DataFrame.write_parquet, getattr(self, name)))
+            content = _bytes_of(pl.DataFrame.write_parquet, getattr(self, name))
+            with folder.writing(folder.path / f"{name}.parquet") as file:
+                file.write(content)
         about = {"title": self.title, "description": self.description, "seconds": self.seconds, "notes": self.notes}
         folder.finish(manifest | about | {"arms": [asdict(arm) for arm in self.arms]})
         self.folder = folder.path
@@ -197,11 +201,6 @@ def load_results(folder: str | os.PathLike[str]) -> Results:
         return Stored(path, manifest)
     except (KeyError, TypeError):
         raise refusal(path / MANIFEST, "damaged-results", "this manifest is damaged", _RUN_AGAIN) from None
-
-
-def _write(path: Path, content: bytes) -> None:
-    with replacing_file(path) as file:
-        file.write(content)
 
 
 def _bytes_of(write: Callable[[pl.DataFrame, io.BytesIO], object], table: pl.DataFrame) -> bytes:

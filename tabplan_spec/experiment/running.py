@@ -1,19 +1,17 @@
-"""`run`: check every arm, compile, make the runs, find the optimum, and store it all."""
+"""`run`: the way into an experiment, which starts it, resumes it, or finds it finished."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tabplan_spec.experiment.arms import chosen_labels
+from tabplan_spec.experiment.arms import Progress, check_size, chosen_labels
 from tabplan_spec.experiment.folder import Folder, identity_of
 from tabplan_spec.experiment.results import Results, load_results
 from tabplan_spec.loading import SpecSource, load
 from tabplan_spec.spec import Spec
-
-Progress = Callable[[float, float | None, str], None]
 
 
 def run(
@@ -39,6 +37,7 @@ def run(
         raise ValueError(f"`workers` must be at least 1, not {workers}")
     spec = spec if isinstance(spec, Spec) else load(spec)
     labels, points = chosen_labels(spec, agents), spec.points()
+    check_size(points, len(labels))
     job = Job(spec, points, labels, workers, cluster, progress)
     if out is None:
         return job.results(optimum)

@@ -69,7 +69,7 @@ class Schedule:
 
     def _hand_out(self, waiting: Iterator[tuple[Entry, Piece]]) -> bool:
         """Keep a few pieces ready for each worker. False when there is nothing left to wait for."""
-        room = 4 * self._workers.width
+        room = 4 * max(self._workers.width, 1)
         while len(self._flying) < room and (item := next(waiting, None)):
             piece = item[1]
             self._flying[self._workers.start(piece, partial(self._under_way.__setitem__, piece))] = item

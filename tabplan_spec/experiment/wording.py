@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     import polars as pl
 
 _NAMED_AT_MOST = 4
+BEATEN = (
+    "A regret is below 0. The optimal policy is best for the MDP's own criterion, such as the discounted value; "
+    "a run's total is undiscounted and stops where the run does, so another policy can collect more."
+)
 
 
 def number(value: float | None, margin: float | None = None) -> str:

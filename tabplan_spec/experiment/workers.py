@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import threading
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager
 from queue import SimpleQueue
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from tabplan_spec.bundle import Bundle
 from tabplan_spec.experiment.bench import Bench, OnPause, Parcel
 from tabplan_spec.experiment.sample import Sample
-from tabplan_spec.problems import Place
+from tabplan_spec.problems import Place, SpecError
 
 Result = TypeVar("Result")
 
@@ -26,7 +26,7 @@ class Piece(NamedTuple):
 class Workers(Protocol):
     @property
     def width(self) -> int:
-        """How many pieces can be made at once."""
+        """How many pieces can be made at once. A cluster may have no workers for a while."""
 
     def start(self, piece: Piece, on_pause: OnPause) -> Future[Sample]: ...
 
@@ -94,17 +94,28 @@ class Cluster:
 
     @property
     def width(self) -> int:
-        return max(sum(self._client.nthreads().values()), 1)
+        return sum(self._threads_by_worker().values())
+
+    def compile(self, bench: Bench, label: str) -> list[Any]:
+        """Have each worker compile, so that it is not counted as running. A failure will show in the runs."""
+        return [
+            self._client.submit(
+                Parcel.compile, self._parcel(bench), label, workers=worker, allow_other_workers=True, pure=False
+            )
+            for worker in self._threads_by_worker()
+        ]
 
     def start(self, piece: Piece, on_pause: OnPause) -> Future[Sample]:
-        if piece.bench not in self._parcels:
-            # As a task, not scattered data: the scheduler keeps it, so it outlives the workers that hold it.
-            self._parcels[piece.bench] = self._client.submit(_parcel, Parcel(Bundle.of(piece.bench.spec)), pure=False)
-        future: Future[Sample] = self._executor.submit(Parcel.make, self._parcels[piece.bench], piece.label, piece.runs)
+        future: Future[Sample] = self._executor.submit(Parcel.make, self._parcel(piece.bench), piece.label, piece.runs)
         return future
 
     def finish(self, piece: Piece, future: Future[Sample]) -> Sample:
-        return future.result()
+        try:
+            return future.result()
+        except SpecError:
+            return piece.bench.make(piece.label, piece.runs)  # to fail here, where the spec's lines are known
+        except Exception as error:
+            raise _cluster_failed(error) from error
 
     def release(self, bench: Bench) -> None:
         self._parcels.pop(bench, None)
@@ -112,6 +123,25 @@ class Cluster:
     def close(self) -> None:
         self._executor.shutdown(wait=False)
         self._parcels.clear()
+
+    def _threads_by_worker(self) -> dict[str, int]:
+        try:
+            return dict(self._client.nthreads())
+        except Exception as error:
+            raise _cluster_failed(error) from error
+
+    def _parcel(self, bench: Bench) -> Any:
+        if bench not in self._parcels:
+            # As a task, not scattered data: the scheduler keeps it, so it outlives the workers that hold it.
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")
+                self._parcels[bench] = self._client.submit(_parcel, Parcel.of(bench.spec), pure=False)
+        return self._parcels[bench]
+
+
+def _cluster_failed(error: Exception) -> SpecError:
+    hint = "check that the scheduler runs and that each worker has this release; with --out, no finished run is lost"
+    return Place().error("cluster-failed", f"the cluster failed: {str(error) or type(error).__name__}", hint)
 
 
 def _parcel(parcel: Parcel) -> Parcel:

@@ -11,7 +11,8 @@ import numpy as np
 from tabplan_spec.compiled import is_compiled, ready
 from tabplan_spec.compiled.rng import Rng
 from tabplan_spec.engine.log import Log, checkpoints_of
-from tabplan_spec.engine.loop import POSITION, Deliberation, Interaction, Orders, Status, advance
+from tabplan_spec.engine.loop import POSITION, Deliberation, Interaction, Orders, Status, advance, follow_change
+from tabplan_spec.engine.steps import begin
 from tabplan_spec.interpreter.assembly import Assembly
 from tabplan_spec.interpreter.curves import Yardstick, curves_of
 from tabplan_spec.interpreter.listed import ListedStage
@@ -19,6 +20,7 @@ from tabplan_spec.interpreter.parts import Recipe
 from tabplan_spec.interpreter.stage import Stage
 from tabplan_spec.interpreter.staging import stages_for
 from tabplan_spec.spec import Spec
+from tabplan_spec.spec.jobs import Experiment
 from tabplan_spec.tables import Floats
 
 EPISODES_KEPT = 1_000
@@ -38,13 +40,20 @@ class Batch:
     """[runs, checkpoints] for each exact curve that was asked for and that the agent has."""
 
 
+def curves_asked(experiment: Experiment) -> list[str]:
+    """The exact curves. A run that only plans earns nothing, so it would show nothing without one."""
+    asked: list[str] = [name for name in experiment.curves if name != "cumulative_reward"]
+    return asked or (["greedy_value"] if experiment.updates else [])
+
+
 class Runner:
     """It belongs to one thread. A run's result depends on the spec and the run's number, and on nothing else."""
 
-    def __init__(self, spec: Spec, label: str) -> None:
+    def __init__(self, spec: Spec, label: str, stages: Sequence[Stage] = ()) -> None:
+        """`stages` are another runner's `shareable_stages`, so that threads hold one copy of a large MDP."""
         self.recipe, self.experiment = Recipe.of(spec, label), spec.experiment
         self.checkpoints = checkpoints_of(spec.experiment.length[1])
-        self.curves: list[str] = [name for name in curves_of(self.recipe.agent) if name in spec.experiment.curves]
+        self.curves = [name for name in curves_of(self.recipe.agent) if name in curves_asked(spec.experiment)]
         unit, length = spec.experiment.length
         self._episodes = {"episodes": length, "steps": min(length, EPISODES_KEPT), "updates": 0}[unit]
         self._course: Interaction | Deliberation = Deliberation()
@@ -52,21 +61,33 @@ class Runner:
             rng = Rng(np.zeros(1, np.uint64))
             self._course = Interaction(unit == "episodes", spec.experiment.max_episode_steps, rng)
         self._position = np.zeros(1, POSITION)
-        self._stage(stages_for(self.recipe))
+        self._stage(stages or stages_for(self.recipe))
+
+    @property
+    def shareable_stages(self) -> Sequence[Stage]:
+        stages = self.assembly.stages
+        return stages if isinstance(stages[0], ListedStage) else ()
 
     def is_compiled(self) -> bool:
         """Whether `compile` would be quick, because the code is in memory or on disk."""
         return is_compiled(advance, *self._arguments(self.empty_log(range(0)), Orders(0, 0)))
 
     def compile(self) -> None:
-        ready(advance, *self._arguments(self.empty_log(range(0)), Orders(0, 0)))
+        """Load or compile what runs will call, so that their time is their own."""
+        advance(*self._arguments(self.empty_log(range(0)), Orders(0, 0)))
+        if len(self.assembly.stages) > 1:
+            ready(follow_change, self.assembly.agent, 0)
+        if self.curves:
+            begin(self.assembly.agent, 0, 0)
+            for name in self.curves:
+                getattr(self._yardsticks[self.assembly.phase], name)(self.assembly.agent)
 
     def finishes_within(self, work: int) -> bool:
         """Whether the first run takes no more than about that many steps and updates."""
         log, pauses = self.empty_log(range(1)), work // SLICE
         self._position.fill(0)
         for rows in self._stretches(range(1)):
-            orders = Orders(rows, SLICE)
+            orders = Orders(rows, min(work, SLICE))
             while pauses >= 0 and self.assembly.advance(self._course, log, self._position, orders) != Status.DONE:
                 pauses -= 1
         return pauses >= 0
