@@ -58,7 +58,7 @@ class Mdp:
         """A node for each state and an edge for each outcome."""
         from tabplan_spec.tables.graph import to_networkx
 
-        return to_networkx(self.table)
+        return to_networkx(self.table, self.limits)
 
     def to_arrays(self, *arguments: Any, **options: Any) -> dict[str, Any]:
         """The arrays that `from_arrays` takes."""

@@ -14,6 +14,7 @@ from tabplan_spec.cli.figures import (
     column_of,
     figure,
     opening,
+    percent,
     print_notes,
     proof,
     section,
@@ -79,7 +80,7 @@ def _verdict(result: Evaluation, name: str) -> Text:
     if math.isinf(result.loss):
         return Text(f"{visible(name)} loses without limit.", "bold")
     optimum = abs(result.optimal_value or 0)
-    share = f" ({result.loss / optimum:.1%})" if result.loss < 100 * optimum else ""
+    share = f" ({percent(result.loss / optimum)})" if result.loss < 10 * optimum else ""
     amount = figure(result.loss, result.error_bound, 4) + " per step" * (result.task.criterion == "average")
     gap = f"costs {amount}{share} more than" if result.table.costs else f"earns {amount}{share} less than"
     return Text(f"{visible(name)} {gap} the optimum.", "bold")
@@ -124,12 +125,12 @@ def _time(result: Evaluation, rows: int) -> list[RenderableType]:
     as_visits, shares = column_of(visits[states], digits=3), visits / visits.sum()
     is_average = result.task.criterion == "average"
     cells: list[list[str | Text]] = [
-        [names[s], "" if is_average else as_visits(visits[s]), f"{shares[s]:.1%}", _bar(shares[s] / shares.max())]
+        [names[s], "" if is_average else as_visits(visits[s]), percent(shares[s]), _bar(shares[s] / shares.max())]
         for s in states
     ]
     shown: list[RenderableType] = [table_of([heading(names, "state"), _times(result), "share", ""], cells, (1, 2))]
     if visited > rows:
-        shown.append(f"and {np.delete(shares, states).sum():.1%} in {visited - rows:,} more")
+        shown.append(f"and {percent(np.delete(shares, states).sum())} in {visited - rows:,} more")
     return shown
 
 

@@ -48,6 +48,10 @@ def proof(bound: float) -> str:
     return f"Proved to within {math.ceil(bound / unit) * unit:.1g}, then rounded."
 
 
+def percent(share: float) -> str:
+    return "<0.1%" if 0 < share < 0.0005 else ">99.9%" if 0.9995 <= share < 1 - 1e-9 else f"{share:.1%}"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

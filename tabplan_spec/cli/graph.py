@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -72,18 +71,17 @@ def _check_replaceable(path: Path) -> None:
 
 
 def _write(table: Table, path: Path, limits: Limits) -> None:
+    from tabplan_spec.atomic import replacing_file
     from tabplan_spec.cli.printing import progress_bar
     from tabplan_spec.tables.dot import dot
     from tabplan_spec.tables.graph import drawing, write_graphml
 
-    content = io.BytesIO()
-    with progress_bar(f"Writing {path.name}"):
-        if path.suffix.lower() == ".graphml":
-            write_graphml(table, content, limits)
-        else:
-            content.write(dot(drawing(table, limits)).encode())
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content.getbuffer())
+    with progress_bar(f"Writing {path.name}"), replacing_file(path) as file:
+        if path.suffix.lower() == ".graphml":
+            write_graphml(table, file, limits)
+        else:
+            file.write(dot(drawing(table, limits)).encode())
 
 
 def _print(title: str | None, found: dict[str, Any], table: Table, files: list[Path]) -> None:
@@ -105,6 +103,7 @@ def _print(title: str | None, found: dict[str, Any], table: Table, files: list[P
     rows = [
         row("start states", "start"),
         row("terminal states", "terminal"),
+        row("pairs that may end an episode", "ending_pairs"),
         row("states that can be reached", "reachable", "all" * (not found["unreachable"])),
         row("states that cannot", "unreachable"),
         row("strong components", "components", f"the largest has {counted(found['largest_component'], 'state')}"),

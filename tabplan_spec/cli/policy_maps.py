@@ -14,7 +14,7 @@ from tabplan_spec.cli.figures import column_of
 from tabplan_spec.cli.printing import visible
 from tabplan_spec.exact import Solution
 from tabplan_spec.exact.listing import Listing, own_states
-from tabplan_spec.tables import Table
+from tabplan_spec.tables import Variable
 from tabplan_spec.tables.grid import CELLS, MOVES
 from tabplan_spec.tables.maps import FLOOR, GOAL, WALL, read_map
 from tabplan_spec.tables.names import written
@@ -22,8 +22,15 @@ from tabplan_spec.tables.names import written
 _ARROWS = {move: ("↖↑↗", "←·→", "↙↓↘")[down + 1][right + 1] for move, (down, right) in MOVES.items()}
 
 
-def is_grid(table: Table) -> bool:
-    return table.states.space == CELLS and len(table.actions) <= len(MOVES) and set(table.actions) <= set(MOVES)
+def grid_cells(solution: Solution) -> np.ndarray | None:
+    """The row and the column of each state of a grid or of a MovingAI map; None for any other MDP."""
+    table, is_file = solution.table, solution.spec is not None and solution.spec.mdp.kind == "file"
+    if len(table.actions) > len(MOVES) or not set(table.actions) <= set(MOVES):
+        return None
+    codes = table.states.codes[: own_states(table)]
+    if table.states.space == CELLS:
+        return codes
+    return codes[:, ::-1] if is_file and table.states.space.variables == (Variable("x"), Variable("y")) else None
 
 
 @dataclass(frozen=True)
@@ -39,10 +46,8 @@ class Window:
     starts: np.ndarray
 
     @classmethod
-    def of(cls, solution: Solution, most_rows: int, most_columns: int) -> Window:
-        table = solution.table
-        cells = table.states.codes[: own_states(table)]
-        letters = _letters(solution, cells)
+    def of(cls, solution: Solution, cells: np.ndarray, most_rows: int, most_columns: int) -> Window:
+        table, letters = solution.table, _letters(solution, cells)
         state = np.full(letters.shape, -1)
         state[tuple(cells.T)] = np.arange(len(cells))
         rows, columns = map(_round, cells[table.start.argmax()], letters.shape, (most_rows, most_columns))

@@ -8,7 +8,7 @@ import numpy as np
 from rich.console import RenderableType
 from rich.text import Text
 
-from tabplan_spec.cli.figures import column_of, counted, figure, table_of
+from tabplan_spec.cli.figures import column_of, counted, figure, percent, table_of
 from tabplan_spec.cli.printing import visible
 from tabplan_spec.exact.listing import Listing
 from tabplan_spec.exact.runs import Runs
@@ -65,7 +65,7 @@ def share_table(listing: Listing, most: int) -> list[RenderableType]:
     """How many states take each action: all that a large and irregular policy can say at a glance."""
     states = np.bincount(listing.action[listing.chosen[listing.chosen >= 0]])
     order = np.argsort(-states, kind="stable")[: np.count_nonzero(states)]
-    rows = [[listing.actions[each], f"{states[each]:,}", f"{states[each] / states.sum():.1%}"] for each in order[:most]]
+    rows = [[listing.actions[each], f"{states[each]:,}", percent(states[each] / states.sum())] for each in order[:most]]
     table = table_of([heading(listing.actions), "states", "share"], rows, right=(1, 2))
     return [table, f"and {counted(len(order) - most, 'other action')}"] if len(order) > most else [table]
 
@@ -138,7 +138,7 @@ def _others(listing: Listing, states: np.ndarray) -> str:
     named = [f"{_action(listing, pair)}: {figure(listing.losses[pair], digits=3)}" for pair in worse[:_NAMED]]
     if len(worse) > _NAMED or sum(map(len, named)) > 36:
         return f"{figure(listing.losses[worse[0]], digits=3)} or more"
-    return ", ".join(named)
+    return ("; " if any("," in each for each in named) else ", ").join(named)
 
 
 def _span(values: np.ndarray, as_text: Callable[[float], str]) -> str:
@@ -146,4 +146,6 @@ def _span(values: np.ndarray, as_text: Callable[[float], str]) -> str:
 
 
 def _some(names: list[str], count: int) -> str:
+    if any("," in name for name in names):
+        names = names[:1]
     return ", ".join(names) + (f" and {count - len(names):,} more" if count > len(names) else "")

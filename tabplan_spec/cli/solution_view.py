@@ -21,7 +21,7 @@ from tabplan_spec.cli.figures import (
     table_of,
     value_name,
 )
-from tabplan_spec.cli.policy_maps import Window, chart, is_grid, widest
+from tabplan_spec.cli.policy_maps import Window, chart, grid_cells, widest
 from tabplan_spec.cli.policy_tables import action_table, heading, policy_table, share_table, state_title
 from tabplan_spec.cli.printing import console, visible
 from tabplan_spec.cli.solving import written_settings
@@ -39,7 +39,8 @@ _PICTURES = 8
 _ACTIONS_SHOWN = 6
 
 
-def print_solution(solution: Solution, state: str, rows: int) -> None:
+def print_solution(solution: Solution, state: str | None, rows: int) -> None:
+    """With the actions of `state`, or else of the start, compared."""
     table, is_average = solution.table, solution.gain is not None
     how = f"{solution.method} in {solution.seconds:.2g} s" if solution.seconds > 0.01 else solution.method
     console().print(opening(solution.spec, table, is_average, how))
@@ -56,11 +57,11 @@ def print_solution(solution: Solution, state: str, rows: int) -> None:
     )
     section("", headline, proof(solution.error_bound))
 
-    listing, index = _listing(solution), find(table, state)[1]
+    listing, index = _listing(solution), int(table.start.argmax()) if state is None else find(table, state)[1]
     if listing.chosen[index] >= 0:
-        most = _ACTIONS_SHOWN if state == solution.start_state else rows
+        most = _ACTIONS_SHOWN if state is None else rows
         actions = action_table(listing, index, _value(solution), solution.error_bound, most)
-        section(f"Actions in {state_title(table.states, state)}", *actions)
+        section(f"Actions in {state_title(table.states, table.states[index])}", *actions)
     if (listing.chosen >= 0).any():
         _print_policy(solution, listing, rows)
     print_notes([*solution.notes, *_remarks(solution, listing)])
@@ -110,8 +111,8 @@ class SweepView:
         print_notes(note for summary in summaries for note in summary["notes"])
 
     def _picture(self, solution: Solution, listing: Listing) -> RenderableType:
-        if is_grid(solution.table):
-            return Window.of(solution, self._rows, console().width // 3).arrows(listing)
+        if (cells := grid_cells(solution)) is not None:
+            return Window.of(solution, cells, self._rows, console().width // 3).arrows(listing)
         runs, most = merged_states(listing), self._rows // 2 + 1
         if len(runs) <= most:
             return policy_table(listing, runs, most, None, 0)
@@ -129,8 +130,8 @@ def _value(solution: Solution) -> str:
 
 
 def _print_policy(solution: Solution, listing: Listing, rows: int) -> None:
-    if is_grid(solution.table):
-        _print_maps(solution, listing, rows)
+    if (cells := grid_cells(solution)) is not None:
+        _print_maps(solution, cells, listing, rows)
         return
     is_few = np.count_nonzero(listing.chosen >= 0) <= _FEW_STATES
     runs = single_states(listing) if is_few else merged_states(listing)
@@ -146,8 +147,8 @@ def _print_policy(solution: Solution, listing: Listing, rows: int) -> None:
     section("Policy", table, more if len(runs) > rows else None)
 
 
-def _print_maps(solution: Solution, listing: Listing, rows: int) -> None:
-    window = Window.of(solution, rows, console().width // (3 if listing.tied.any() else 2))
+def _print_maps(solution: Solution, cells: np.ndarray, listing: Listing, rows: int) -> None:
+    window = Window.of(solution, cells, rows, console().width // (3 if listing.tied.any() else 2))
     ends = [f"{each[0]}..{each[-1]}" for each in (window.rows, window.columns)]
     part = "" if window.is_whole else f", in rows {ends[0]} and columns {ends[1]}"
     legend = "A second arrow is as good as the first; + stands for several." if listing.tied.any() else None

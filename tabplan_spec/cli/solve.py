@@ -48,8 +48,7 @@ def command(
                 solving.build(at_point, at_step)
                 with progress_bar(f"Solving {solving.written_settings(point)}") as progress:
                     solution = solve(at_point, method=method, tolerance=tolerance, at_step=at_step, progress=progress)
-                asked = _state_asked(solution, state)
-            values = {"state": asked, "action_values": solution.action_values(asked)} if state else {}
+                values = {} if state is None else {"state": state, "action_values": _action_values(solution, state)}
             summaries.append({"settings": point, **solution.summary(), **values})
             if folder is not None:
                 with progress_bar("Writing"):
@@ -63,18 +62,15 @@ def command(
     if sweep:
         view.print()
     else:
-        print_solution(solution, asked, rows)
+        print_solution(solution, state, rows)
     solving.print_written(folder)
 
 
-def _state_asked(solution: Solution, name: str | None) -> str:
-    if name is None:
-        return solution.start_state
+def _action_values(solution: Solution, state: str) -> dict[str, float]:
     try:
-        solution.value(name)
+        return solution.action_values(state)
     except KeyError:
         from tabplan_spec.policies.entries import nearest_hint
 
-        hint = nearest_hint("state", name, solution.table.states)
-        raise Place().error("unknown-state", f"there is no state `{name}`", hint) from None
-    return name
+        hint = nearest_hint("state", state, solution.table.states)
+        raise Place().error("unknown-state", f"there is no state `{state}`", hint) from None

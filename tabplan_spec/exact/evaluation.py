@@ -47,10 +47,15 @@ def evaluate(
     task = Task.of(source, method, tolerance, criterion, at_step)
     written, place = _written(policy, task.spec)
     table = unrolled(task.mdp.table, task.mdp.limits)
-    chance = policies.stated(written, table, task.spec, place)
+    is_optimal = isinstance(written, str) and written == "optimal"
+    chance = None if is_optimal else policies.stated(written, table, task.spec, place)
     with stopwatch() as seconds:
-        found = task.policy_values(table, chance)
         optimum = _optimum(task, table, progress)
+        if chance is None:
+            if isinstance(optimum, SpecError):
+                raise optimum
+            chance = solvers.chances(table, optimum.answer.pair)
+        found = task.policy_values(table, chance)
     evaluation = Evaluation(task, table, chance, found, optimum, seconds())
     if np.isnan(evaluation.start_value):
         message = "the total of this policy has no limit: it may go on for ever, with gains and losses"

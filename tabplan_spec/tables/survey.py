@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tabplan_spec.tables import structure
-from tabplan_spec.tables.paths import Labels, Mask
+from tabplan_spec.tables.paths import Labels, Mask, may_enter
 from tabplan_spec.tables.table import Table
 
 _EXAMPLES = 4
@@ -36,6 +36,7 @@ def survey(table: Table) -> dict[str, Any]:
         "components": len(sizes),
         "largest_component": int(sizes.max(initial=0)),
         "can_end": can_end,
+        "ending_pairs": int(may_enter(table, table.terminal).sum()),
         **{kind: len(found) for kind, found in states.items()},
         "examples": {kind: [table.states[state] for state in found[:_EXAMPLES]] for kind, found in states.items()},
         "paths": {kind: structure.written_path(table, pairs, last) for kind, (pairs, last) in ways.items() if pairs},

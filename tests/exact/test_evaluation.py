@@ -16,6 +16,12 @@ def test_a_fixed_agent_beside_the_optimum():
     assert np.isnan(result.values[1]), "the policy says nothing about `low`"
 
 
+def test_optimal_is_optimal_for_the_criterion_that_was_asked_for():
+    spec = table_spec([("s", "now", "end", 5), ("s", "stay", "s", 1)], discount=0.5, terminal=["end"])
+    assert tp.evaluate(spec, "optimal").start_value == approx(5)
+    assert tp.evaluate(spec, "optimal", criterion="average").start_value == approx(1)
+
+
 def test_the_random_walk_of_figure_4_1():
     spec = grid_spec(["G...", ".S..", "....", "...G"], discount=1, step_reward=-1, cells={"G": {"terminal": True}})
     expected = [0, -14, -20, -22, -14, -18, -20, -20, -20, -20, -18, -14, -22, -20, -14, 0]

@@ -3,10 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import tabplan_spec as tp
 from tabplan_spec.policies import tabulate
 from tabplan_spec.problems import Place, SpecError
 from tabplan_spec.tables import Names, Space, Variable
 from tabplan_spec.tables.periods import unrolled
+from tests.exact.models import ROBOT
 from tests.strategies import table_of
 
 
@@ -37,6 +39,11 @@ def from_text(text, folder, table=FORK):
 
 def test_random_is_uniform_over_each_states_own_actions():
     assert chances("random") == [0.5, 0.5, 1, 0.5, 0.5]
+
+
+def test_optimal_follows_the_specs_settings():
+    spec = tp.load(ROBOT | {"solve": {"method": "value-iteration"}})
+    assert list(tabulate("optimal", tp.Mdp.from_spec(spec).table, spec, Place())) == [1, 0, 0, 0, 1]
 
 
 def test_a_mapping_gives_actions_or_their_chances():
