@@ -60,7 +60,8 @@ def print_sweep(spec: Spec, name: str, summaries: Sequence[Mapping[str, Any]]) -
     figures += [[summary["measures"].get(each) for summary in summaries] for each in first["measures"]]
     known = np.array(figures, float)
     columns = [[written(summary["settings"][key]) for summary in summaries] for key in first["settings"]]
-    columns += [list(map(column_of(column, bound, 6), column)) for column in known]
+    writers = [column_of(known[:3].ravel(), bound, 6)] * 3 + [column_of(each, bound, 4) for each in known[3:]]
+    columns += [list(map(as_text, column)) for as_text, column in zip(writers, known, strict=True)]
     value = value_name(first["costs"], "gain" in first)
     headers = [*first["settings"], f"{value} of {name}", "optimal", "loss", *first["measures"]]
     table = table_of(headers, zip(*columns, strict=True), range(len(first["settings"]), len(headers)))
@@ -70,7 +71,7 @@ def print_sweep(spec: Spec, name: str, summaries: Sequence[Mapping[str, Any]]) -
 
 def _compared(what: str, amount: float, optimal: float | None, bound: float) -> list[str]:
     other = math.nan if optimal is None else optimal
-    as_text = column_of([amount, other], bound, 6)
+    as_text = column_of([amount, other], bound)
     return [what, as_text(amount), as_text(other), "+" * (amount - other > bound) + as_text(amount - other)]
 
 

@@ -42,7 +42,7 @@ _ACTIONS_SHOWN = 6
 def print_solution(solution: Solution, state: str | None, rows: int) -> None:
     """With the actions of `state`, or else of the start, compared."""
     table, is_average = solution.table, solution.gain is not None
-    how = f"{solution.method} in {solution.seconds:.2g} s" if solution.seconds > 0.01 else solution.method
+    how = f"{solution.method} in {solution.seconds:,.1f} s" if solution.seconds >= 1 else solution.method
     console().print(opening(solution.spec, table, is_average, how))
     starts = np.count_nonzero(table.start)
     origin = (
