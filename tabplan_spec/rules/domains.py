@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tabplan_spec.expressions import evaluate, names_used
+from tabplan_spec.expressions.arithmetic import operate
 from tabplan_spec.expressions.building import ZERO, Builder
 from tabplan_spec.expressions.datatypes import INT, ListOf, Text, as_key
 from tabplan_spec.expressions.lists import by_text, item_at, length, position_of
@@ -182,6 +183,11 @@ class Domains:
 
     def store(self, domain: Domain, codes: Node) -> Node:
         return Node("store", INT, (self.offsets[domain.variable.name], codes))
+
+
+def mixed_radix(at: Builder, number: Node, code: Node, low: int, high: int) -> Node:
+    """A combination's number, once one more code is put after it."""
+    return operate(at, "+", operate(at, "*", number, at.data(high - low + 1)), operate(at, "-", code, at.data(low)))
 
 
 def _declared(name: str, values: Any, spec: Spec, place: Place) -> Domain:

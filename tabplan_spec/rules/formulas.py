@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tabplan_spec.expressions import check_formula
-from tabplan_spec.expressions.arithmetic import operate
 from tabplan_spec.expressions.building import ZERO, Builder
 from tabplan_spec.expressions.checking import Scope, check
 from tabplan_spec.expressions.datatypes import INT, ListOf
@@ -18,7 +17,7 @@ from tabplan_spec.expressions.syntax import parse
 from tabplan_spec.expressions.tree import Complaint, Node, Origin, literal
 from tabplan_spec.limits import Limits
 from tabplan_spec.problems import Place, SpecError
-from tabplan_spec.rules.domains import Domains
+from tabplan_spec.rules.domains import Domains, mixed_radix
 from tabplan_spec.rules.entries import in_turn, paying
 from tabplan_spec.rules.trees import OF_STATE, Trees, builder_of, parse_value, require_variables
 from tabplan_spec.spec.mdps import RulesMdp
@@ -102,12 +101,7 @@ def _index_of_action(at: Builder, action: Domains) -> Node:
     """As `Domains.combinations` numbers them."""
     index = ZERO
     for domain in action:
-
-        def extended(
-            so_far: Node, code: Node, low: int = domain.low, count: int = domain.high - domain.low + 1
-        ) -> Node:
-            return operate(at, "+", operate(at, "*", so_far, at.data(count)), operate(at, "-", code, at.data(low)))
-
+        extended = partial(mixed_radix, at, low=domain.low, high=domain.high)
         codes = action.codes(domain, "action")
         index = at.fold(codes, extended, index) if codes.type == ListOf(INT) else extended(index, codes)
     return index

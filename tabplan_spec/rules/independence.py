@@ -31,7 +31,7 @@ class _Splitter:
         match node.op if node.is_random else None, node.args:
             case "do" | "convert", (inner,):
                 return self.split(inner, scaled)
-            case "let", (body,) if self.opened < _MOST_STEPS_OPENED and not _draws_itself(body):
+            case "let", (body,) if self.opened < _MOST_STEPS_OPENED and not draws_itself(body):
                 self.opened += 1
                 return self.split(body, scaled)
             case "+", (a, b):
@@ -56,9 +56,9 @@ class _Splitter:
         return [Node("add", INT, (at.real(scaled(node)),), self.total)]
 
 
-def _draws_itself(node: Node) -> bool:
+def draws_itself(node: Node) -> bool:
     """Whether it has a draw outside any named step. To compute it twice would then be to draw twice."""
-    return node.op == "draw" or (node.op != "let" and node.is_random and any(map(_draws_itself, node.args)))
+    return node.op == "draw" or (node.op != "let" and node.is_random and any(map(draws_itself, node.args)))
 
 
 def independent_groups(results: Sequence[Node]) -> list[list[Node]]:

@@ -11,6 +11,7 @@ from tabplan_spec.compiled.programs import FAULT, GOES_ON, Sampler, Words, call
 from tabplan_spec.compiled.rng import Rng
 from tabplan_spec.problems import SpecError
 from tabplan_spec.rules import entries
+from tabplan_spec.rules.collapsing import collapsed
 from tabplan_spec.rules.faults import fault_error
 from tabplan_spec.rules.machine import Program
 from tabplan_spec.rules.trees import Trees
@@ -66,7 +67,8 @@ class SampledRules(_CompiledRules):
 
 class ListedRules(_CompiledRules):
     def __init__(self, trees: Trees, actions: Names) -> None:
-        super().__init__(trees, actions, Program(entries.for_listing(trees), trees.place, scripted=True))
+        groups = collapsed(entries.for_listing(trees), trees)
+        super().__init__(trees, actions, Program(groups, trees.place, scripted=True))
 
     def groups(self, name: str) -> Words:
         return np.array([address for entry, address in self.program.addresses.items() if entry.startswith(f"{name}_")])

@@ -69,6 +69,22 @@ def test_a_sum_of_many_draws_merges():
     assert outcomes_of(table, "0")[0] == pytest.approx({str(k): stats.binom.pmf(k, 60, 0.3) for k in range(61)})
 
 
+def test_a_total_over_a_random_number_of_draws_is_worked_out_once():
+    steps = {"customers": "poisson(6 if s == high else 2)", "bought": "sum(bernoulli(0.5) for c in range(customers))"}
+    world = {"state": {"x": "0..99", "s": ["low", "high"]}, "start": {"x": 0, "s": "high"}, "terminal": "x > 0"}
+    rules = rules_of(**world, let=steps, next={"x": "bought"})
+    chances = outcomes_of(rules.table(), "x=0,s=high")[0]
+    assert list(chances.values()) == pytest.approx(
+        [stats.poisson.pmf(int(name[2:-7]), 3) for name in chances], abs=1e-14
+    )
+    lister, groups = rules.lister()
+    assert list_outcomes(lister, groups, np.array([0, 1]), np.array([0])) == lister.effort[0]
+
+
+def test_a_total_that_fails_only_in_states_never_reached_is_no_error():
+    assert rules_of(next={"x": "0 * sum(bernoulli(x / 2) for i in range(2))"}).table().state_count == 1
+
+
 def test_independent_draws_are_listed_apart_and_a_sum_in_the_reward_does_not_join_them():
     names = "abcdefgh"
     steps = dict.fromkeys(names, "poisson(2)")
