@@ -1,0 +1,223 @@
+import threading
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import tabplan_spec as tp
+from tabplan_spec.experiment.arms import pieces_of
+from tabplan_spec.experiment.sample import Collector, Sample
+from tabplan_spec.interpreter import Runner
+from tests.experiment.specs import CORRIDOR, assert_same, coin, column, data, spec
+
+DIRECT = {"direct": "q-learning"}
+LOOP = {
+    "kind": "table",
+    "discount": 0.9,
+    "start": "s",
+    "terminal": ["T"],
+    "transitions": [{"from": "s", "action": "stay", "to": "s", "reward": 1}, {"from": "s", "action": "go", "to": "T"}],
+}
+
+
+def refusal(source, **options):
+    with pytest.raises(tp.SpecError) as raised:
+        tp.run(source, **options)
+    return raised.value.problems
+
+
+def test_the_tables_are_the_statistics_of_the_runs_made_in_one_go():
+    loaded = spec(runs=40, episodes=30)
+    results, log = tp.run(loaded), Runner(loaded, "planner").run(range(40)).log
+    assert len(pieces_of(loaded, "planner")) > 10
+    assert list(column(results.runs, "total_reward", agent="planner")) == list(log.totals["reward"])
+    assert column(results.summary, "updates", agent="planner") == log.totals["updates"].sum()
+    for table, raw in [
+        (results.episodes.filter(agent="planner", quantity="episode_steps"), log.episodes["steps"]),
+        (results.episodes.filter(agent="planner", quantity="episode_return"), log.episodes["reward"]),
+        (results.curves.filter(agent="planner"), log.tallies["reward"]),
+    ]:
+        low, high = stats.t.interval(0.95, 39, raw.mean(axis=0), stats.sem(raw))
+        assert table.select("mean", "low", "high").to_numpy() == pytest.approx(np.c_[raw.mean(axis=0), low, high])
+
+
+def test_in_a_run_of_steps_only_finished_episodes_count():
+    loaded = spec(agents=DIRECT, runs=20, steps=150)
+    table, log = tp.run(loaded).episodes.filter(quantity="episode_steps"), Runner(loaded, "direct").run(range(20)).log
+    finished = [log.episodes["steps"][log.totals["episodes"] > episode, episode] for episode in range(len(table))]
+    assert list(table["runs"]) == list(map(len, finished))
+    assert table["runs"][0] > table["runs"][-1] > 0
+    assert list(table["mean"]) == pytest.approx([steps.mean() for steps in finished])
+
+
+@pytest.mark.parametrize("workers", [2, 7])
+def test_any_number_of_workers_gives_the_same_bits(workers):
+    loaded = spec(runs=48, episodes=10, sweep={"agents.planner.plan.steps": [1, 20]})
+    assert_same(tp.run(loaded, workers=workers), tp.run(loaded, workers=1))
+
+
+def test_pieces_are_joined_in_the_order_of_their_runs():
+    runner = Runner(spec(runs=12, steps=200), "direct")
+    pieces = [(first, Sample.of(runner.run(range(first, first + 2)))) for first in range(0, 12, 2)]
+    wholes = []
+    for order in (pieces, pieces[::-1]):
+        collector = Collector(12)
+        for first, sample in order:
+            assert not collector.is_complete
+            collector.add(first, sample)
+        wholes.append({name: array.tobytes() for name, array in collector.whole().arrays().items()})
+    assert wholes[0] == wholes[1]
+
+
+def test_the_seed_decides_and_the_other_agents_do_not():
+    both, alone = tp.run(spec(steps=300)).runs, tp.run(spec(steps=300), agents="planner").runs
+    assert list(column(both, "total_reward", agent="planner")) == list(alone["total_reward"])
+    assert list(tp.run(spec(steps=300, seed=1), agents="planner").runs["total_reward"]) != list(alone["total_reward"])
+
+
+def test_the_optimum_of_a_corridor_is_a_goal_every_four_steps():
+    results = tp.run(spec(CORRIDOR, DIRECT, runs=5, steps=400))
+    row, curve = results.summary.row(0, named=True), results.curves
+    assert (row["optimum"], row["regret"]) == (100, pytest.approx(100 - row["mean"]))
+    assert list(curve["optimum"]) == list(curve["at"] // 4)
+    assert list(curve["regret"]) == pytest.approx(list(curve["optimum"] - curve["mean"]))
+
+
+def test_the_optimum_follows_a_change():
+    mdp = CORRIDOR | {"changes": [{"at_step": 200, "map": "S.G.."}]}
+    results = tp.run(spec(mdp, DIRECT, runs=3, steps=400))
+    assert (results.arms[0].changes, results.summary["optimum"][0]) == ([200], 200 / 4 + 200 / 2)
+
+
+def test_an_agent_that_acts_optimally_meets_the_yardsticks_luck():
+    agents = {"best": {"act": {"kind": "fixed", "policy": "optimal"}}}
+    row = tp.run(spec(coin(), agents, runs=20, episodes=10)).summary.row(0, named=True)
+    assert row["low"] < row["high"]
+    assert (row["regret"], row["regret_low"], row["regret_high"]) == (0, 0, 0)
+
+
+def test_with_costs_less_is_ahead_and_regret_is_still_a_loss():
+    mdp = {"kind": "grid", "discount": 1, "step_cost": 1, "map": "S...G", "cells": {"G": {"terminal": True}}}
+    results = tp.run(spec(mdp, runs=30, episodes=20))
+    totals, difference = results.summary["mean"], results.differences.row(0, named=True)
+    assert list(results.summary["optimum"]) == [80, 80]
+    assert list(results.summary["regret"]) == pytest.approx(list(totals - 80))
+    assert (difference["ahead"], difference["mean"]) == (totals.arg_min(), pytest.approx(totals.max() - totals.min()))
+    assert "in total cost" in results.verdicts()[0]
+
+
+def test_a_yardstick_that_would_dwarf_the_job_is_left_out():
+    agents = {"restless": {"preset": "q-learning", "act": {"epsilon": 1}}}
+    results = tp.run(spec(LOOP, agents, runs=100, episodes=1000))
+    assert results.summary["optimum"][0] is None
+    assert "far longer" in results.notes[0]
+
+
+def test_an_mdp_with_no_optimum_still_runs():
+    results = tp.run(spec(LOOP | {"discount": 1}, DIRECT, steps=50))
+    assert results.summary.select("real_steps", "optimum").row(0) == (500, None)
+    assert results.notes[0].startswith("No optimum")
+
+
+def test_beating_the_optimum_in_undiscounted_reward_is_explained():
+    rows = [("s", "now", "T", 1), ("s", "later", "u", 0), ("u", "on", "T", 3)]
+    transitions = [dict(zip(("from", "action", "to", "reward"), row, strict=True)) for row in rows]
+    results = tp.run(spec(LOOP | {"discount": 0.1, "transitions": transitions}, DIRECT, episodes=500))
+    assert results.summary["regret"][0] < 0
+    assert "undiscounted" in results.notes[0]
+
+
+def test_where_every_run_earns_the_same_the_quicker_agent_is_ahead():
+    results = tp.run(spec({**CORRIDOR, "map": "S....\n.....\n....G"}, runs=100, episodes=20))
+    difference = results.differences.row(0, named=True)
+    assert (difference["ahead_name"], difference["quantity"], difference["decided"]) == ("planner", "real_steps", True)
+    steps = [column(results.runs, "real_steps", agent=agent) for agent in ("direct", "planner")]
+    assert (difference["low"], difference["high"]) == pytest.approx(stats.ttest_rel(*steps).confidence_interval())
+
+
+@pytest.mark.parametrize(
+    ("other", "runs", "words"),
+    [
+        ("q-learning", 10, "tie in total reward"),
+        ({"preset": "q-learning", "act": {"epsilon": 0.11}}, 5, "5 runs cannot tell"),
+        ("dyna-q", 1, "one run cannot tell"),
+        ("dyna-q", 100, "other is ahead of direct"),
+    ],
+)
+def test_verdicts_claim_no_more_than_the_runs_show(other, runs, words):
+    [verdict] = tp.run(spec(agents=DIRECT | {"other": other}, runs=runs, steps=300)).verdicts()
+    assert words in verdict
+
+
+def test_only_arms_in_the_same_world_are_compared():
+    agents = {"planner": {"preset": "dyna-q", "plan": {"steps": "runs"}}}
+    sweep = {"mdp.slip": [0, 0.5], "runs": [1, 5]}
+    results = tp.run(spec(agents=agents, parameters={"runs": 1}, steps=200, sweep=sweep))
+    assert [arm.world for arm in results.arms] == [0, 0, 1, 1]
+    assert [set(pair) for pair in results.differences.select("ahead", "behind").rows()] == [{0, 1}, {2, 3}]
+    assert results.summary.select(*results.swept, "runs").rows() == [(0, 1, 10), (0, 5, 10), (0.5, 1, 10), (0.5, 5, 10)]
+    assert results.spec_at(results.arms[3]).mdp.slip == 0.5
+
+
+def test_cut_episodes_are_counted_and_said():
+    results = tp.run(spec(CORRIDOR, DIRECT, runs=3, episodes=5, max_episode_steps=2))
+    assert results.summary.select("cut_episodes", "real_steps").row(0) == (15, 30)
+    assert "direct 15 of 15" in results.notes[0]
+
+
+def test_a_greedy_policy_that_never_ends_has_an_infinite_value():
+    mdp = {"kind": "grid", "discount": 1, "step_reward": -1, "map": "S...G"}
+    results = tp.run(spec(mdp, DIRECT, runs=8, steps=2000, curves=["greedy_value"]))
+    curve = results.curves.filter(curve="greedy_value")
+    endless = curve.filter(curve["finite_runs"] < 8)
+    assert (set(endless["mean"]), set(endless["low"])) == ({-np.inf}, {None})
+    assert curve.select("mean", "optimum", "regret").row(-1) == pytest.approx((-3, -3, 0))
+
+
+def test_planning_alone_is_measured_in_updates_against_the_optimal_value():
+    agents = {"planner": {"preset": "dyna-q", "model": "given", "step_size": 1}}
+    results = tp.run(spec(CORRIDOR, agents, runs=4, updates=1000))
+    curve = results.curves.filter(curve="greedy_value")
+    assert results.summary.select("real_steps", "quantity").row(0) == (0, "greedy_value")
+    assert list(curve["optimum"]) == pytest.approx([0.9**3] * 200)
+    assert (curve["at"][-1], curve["mean"][-1]) == (1000, pytest.approx(0.9**3))
+
+
+def test_every_point_is_checked_before_anything_runs():
+    heard = []
+    source = data(agents={"plus": "dyna-q+"}, sweep={"mdp.discount": [0.9, 1]})
+    [problem] = refusal(source, progress=lambda done, total, doing: heard.append(doing))
+    assert problem.code == "bonus-without-discount"
+    assert "with mdp.discount=1" in problem.message
+    assert "running" not in heard
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "code"),
+    [
+        (data(agents={}), {}, "no-agents"),
+        (data(), {"agents": ["planer"]}, "unknown-agent"),
+        (data(runs=10**12), {}, "over-limit"),
+        (data(episodes=10**12), {}, "over-limit"),
+    ],
+)
+def test_a_job_that_cannot_be_done_is_refused(source, options, code):
+    assert refusal(source, **options)[0].code == code
+
+
+def test_progress_is_told_on_the_callers_thread_and_may_stop_the_job():
+    heard = []
+
+    def progress(done, total, doing):
+        heard.append((threading.current_thread(), done, total))
+        if done:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        tp.run(spec(agents=DIRECT, runs=2, steps=10**9), progress=progress)
+    assert {thread for thread, _, _ in heard} == {threading.current_thread()}
+    assert 0 < heard[-1][1] < heard[-1][2] == 2
+    for thread in threading.enumerate():
+        if thread.name == "tabplan":
+            thread.join(10)
+            assert not thread.is_alive()
