@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from tabplan_spec.problems import SpecError as SpecError
     from tabplan_spec.spec import Spec as Spec
 
+__version__ = "0.1.0"
+
 # A name is imported when first used, so that `tabplan --help` and `validate` never wait for Numba.
 _HOMES = {
     "Agent": "embedding",

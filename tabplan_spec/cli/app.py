@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from tabplan_spec import __version__
 from tabplan_spec.problems import Problem, SpecError
 
 COMMANDS = (
@@ -82,9 +83,7 @@ app = typer.Typer(
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        typer.echo(f"tabplan {version('tabplan-spec')}")
+        typer.echo(f"tabplan {__version__}")
         raise typer.Exit
 
 

@@ -6,10 +6,10 @@ import tempfile
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from tabplan_spec import __version__
 from tabplan_spec.bundle import Bundle
 from tabplan_spec.experiment.sample import Sample
 from tabplan_spec.interpreter import Runner, Stage
@@ -71,7 +71,7 @@ class Parcel:
 
     @classmethod
     def of(cls, spec: Spec) -> Parcel:
-        return cls(Bundle.of(spec), version("tabplan-spec"))
+        return cls(Bundle.of(spec), __version__)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Parcel, (self._bundle, self._release)
@@ -85,8 +85,8 @@ class Parcel:
     def _opened(self) -> Bench:
         with self._opening:
             if self._bench is None:
-                if (own := version("tabplan-spec")) != self._release:
-                    raise RuntimeError(f"a worker has tabplan {own}, whose runs may differ from {self._release}'s")
+                if __version__ != self._release:
+                    raise RuntimeError(f"a worker has tabplan {__version__}, not {self._release}: runs may differ")
                 self._folder = tempfile.TemporaryDirectory(prefix="tabplan-")  # removed when this is forgotten
                 self._bench = Bench(self._bundle.unpack(Path(self._folder.name)))
             return self._bench

@@ -13,6 +13,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from tabplan_spec import __version__
 from tabplan_spec.atomic import replacing_file
 from tabplan_spec.experiment.arms import Point
 from tabplan_spec.experiment.sample import Sample
@@ -48,8 +49,8 @@ def digest_of(path: Path) -> str:
 def versions() -> dict[str, str]:
     from importlib.metadata import version
 
-    packages = ("tabplan-spec", "numba", "numpy", "scipy", "polars")
-    return {name: version(name) for name in packages} | {"python": platform.python_version()}
+    libraries = {name: version(name) for name in ("numba", "numpy", "scipy", "polars")}
+    return {"tabplan-spec": __version__, "python": platform.python_version(), **libraries}
 
 
 def refusal(path: Path, code: str, message: str, hint: str) -> SpecError:
@@ -94,7 +95,7 @@ class Folder:
             which = f"an experiment run before {changed[0]} was changed" if changed else "another experiment"
             raise refusal(self.path, "folder-taken", f"this folder holds {which}", _ELSEWHERE)
         began_with = manifest["versions"]["tabplan-spec"]
-        if not manifest["finished"] and began_with != versions()["tabplan-spec"]:
+        if not manifest["finished"] and began_with != __version__:
             message = f"this experiment was begun by tabplan {began_with}, whose runs may differ from this release's"
             raise refusal(self.path, "folder-taken", message, f"finish it with that release; or {_ELSEWHERE}")
         return bool(manifest["finished"])
