@@ -35,7 +35,7 @@ _BAR = 20
 
 def print_evaluation(result: Evaluation, name: str, rows: int) -> None:
     table, is_average = result.table, result.task.criterion == "average"
-    console().print(opening(result.task.spec, table, is_average))
+    console().print(opening(result.task.spec, result.task.mdp.table, is_average))
     bound = max(result.error_bound, result.optimum.error_bound if isinstance(result.optimum, Solution) else 0)
     compared = [(value_name(table.costs, is_average), result.start_value, result.optimal_value)]
     compared += [(each, amount, result.optimal_measures.get(each)) for each, amount in result.measures.items()]
@@ -121,7 +121,9 @@ def _time(result: Evaluation, rows: int) -> list[RenderableType]:
     visited = int(np.count_nonzero(visits))
     states = _largest(visits, min(rows, visited))
     if np.isinf(visits).any():
-        lines = [[names[state], "it stays here for ever"] for state in states if np.isinf(visits[state])]
+        lines = [
+            [names[state], "once here, it keeps coming back for ever"] for state in states if np.isinf(visits[state])
+        ]
         return [table_of([heading(names, "state"), ""], lines)]
     as_visits, shares = column_of(visits[states], digits=3), visits / visits.sum()
     is_average = result.task.criterion == "average"

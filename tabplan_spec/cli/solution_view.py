@@ -151,7 +151,10 @@ def _print_maps(solution: Solution, cells: np.ndarray, listing: Listing, rows: i
     window = Window.of(solution, cells, rows, console().width // (3 if listing.tied.any() else 2))
     ends = [f"{each[0]}..{each[-1]}" for each in (window.rows, window.columns)]
     part = "" if window.is_whole else f", in rows {ends[0]} and columns {ends[1]}"
-    legend = "A second arrow is as good as the first; + stands for several." if listing.tied.any() else None
+    is_dead_end = np.isinf(listing.values)
+    has_ties = (listing.tied & ~is_dead_end[listing.state_of_pair]).any()
+    signs = ["A second arrow is as good as the first; + stands for several."] * bool(has_ties)
+    legend = " ".join(signs + ["× is a dead end."] * bool(is_dead_end.any())) or None
     if solution.table.horizon is None:
         section(f"Policy{part}", window.arrows(listing), legend)
     else:

@@ -181,7 +181,7 @@ class Evaluation:
             "measures": self.measures,
             "optimal_measures": self.optimal_measures,
             "costs": self.table.costs,
-            "states": own_states(self.table),
+            "states": own_states(self.task.mdp.table),
             "seconds": self.seconds,
             "notes": self.notes,
         }

@@ -28,8 +28,12 @@ def pair_frame(listing: Listing, value: str) -> pl.DataFrame:
     """A row for each action in each state."""
     keys = [column.gather(listing.state_of_pair) for column in columns(listing.states)]
     keys += [column.gather(listing.action) for column in columns(listing.actions)]
-    chosen = (listing.losses == 0) & ~listing.tied
-    figures = {value: listing.action_values, "loss": listing.losses, "chosen": chosen, "count": listing.counts}
+    figures = {
+        value: listing.action_values,
+        "loss": listing.losses,
+        "chosen": listing.is_chosen,
+        "count": listing.counts,
+    }
     return tidy(keys, figures)
 
 

@@ -36,9 +36,13 @@ class Listing:
         return range(*np.searchsorted(self.state_of_pair, [state, state + 1]))
 
     @cached_property
+    def is_chosen(self) -> NDArray[np.bool_]:
+        return np.asarray(self.chosen[self.state_of_pair] == np.arange(len(self.action)))
+
+    @cached_property
     def tied(self) -> NDArray[np.bool_]:
         """[pairs]: those that are not chosen, and are as good as far as the error bound can tell."""
-        return np.asarray((self.losses == 0) & (self.chosen[self.state_of_pair] != np.arange(len(self.action))))
+        return np.asarray((self.losses == 0) & ~self.is_chosen)
 
     @cached_property
     def next_best(self) -> Floats:

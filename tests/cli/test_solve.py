@@ -101,7 +101,7 @@ def test_a_sweep_shows_where_the_policy_moves():
     shown = lines("solve", ROBOT | {"experiment": {"sweep": {"beta": [0.5, 0.6, 1]}}}, "--sweep")
     assert "0.6 25.4237 search the same" in shown
     assert "1 30.0000 search changes in 1 of 2 states" in shown
-    assert "1 10 30.0000 20.0000" in lines("evaluate", ROBOT, "--sweep", "beta=0..1")
+    assert "1 10.0000 30.0000 20.0000" in lines("evaluate", ROBOT, "--sweep", "beta=0..1")
 
 
 def test_a_failure_in_a_sweep_names_its_point_and_writes_nothing():
