@@ -1,4 +1,4 @@
-"""Small experiments. They keep to the `q-learning` and `dyna-q` presets, since each kind of agent costs a compilation."""
+"""Small experiments, mostly of `q-learning` and `dyna-q`: each further kind of agent costs a compilation."""
 
 import numpy as np
 from polars.testing import assert_frame_equal

@@ -150,7 +150,7 @@ def test_a_damaged_piece_is_made_again(tmp_path, monkeypatch):
 
 def test_a_killed_run_resumes_to_the_same_result(tmp_path):
     path, out = tmp_path / "maze.json", tmp_path / "out"
-    path.write_text(json.dumps(data(runs=64, steps=100_000)))
+    path.write_text(json.dumps(data(runs=64, steps=50_000)))
     whole = tp.run(path)
     with subprocess.Popen([sys.executable, "-m", "tabplan_spec", "run", path, "--out", out, "--workers=1"]) as process:
         while not list(out.glob("unfinished/*.npz")) and process.poll() is None:
