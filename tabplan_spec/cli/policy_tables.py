@@ -125,6 +125,8 @@ def _run_action(listing: Listing, runs: Runs, run: int) -> Text:
 
 def _ties(listing: Listing, state: int) -> str:
     tied = [pair for pair in listing.pairs(state) if listing.tied[pair]]
+    if tied and listing.actions.space.width > 1:  # such names are too long for a column beside the others
+        return counted(len(tied), "other")
     return _some([_action(listing, pair) for pair in tied[:_NAMED]], len(tied))
 
 
@@ -136,9 +138,9 @@ def _others(listing: Listing, states: np.ndarray) -> str:
     worse = _best_first(listing, int(states[0]))
     worse = worse[listing.losses[worse] > 0]
     named = [f"{_action(listing, pair)}: {figure(listing.losses[pair], digits=3)}" for pair in worse[:_NAMED]]
-    if len(worse) > _NAMED or sum(map(len, named)) > 36:
+    if len(worse) > _NAMED or sum(map(len, named)) > 36 or listing.actions.space.width > 1:
         return f"{figure(listing.losses[worse[0]], digits=3)} or more"
-    return ("; " if any("," in each for each in named) else ", ").join(named)
+    return ", ".join(named)
 
 
 def _span(values: np.ndarray, as_text: Callable[[float], str]) -> str:
@@ -146,6 +148,4 @@ def _span(values: np.ndarray, as_text: Callable[[float], str]) -> str:
 
 
 def _some(names: list[str], count: int) -> str:
-    if any("," in name for name in names):
-        names = names[:1]
     return ", ".join(names) + (f" and {count - len(names):,} more" if count > len(names) else "")
