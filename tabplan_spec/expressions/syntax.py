@@ -87,6 +87,7 @@ _OUR_KEYWORDS = {"and", "or", "not", "if", "else", "for", "in", "is", "True", "F
 _FOREIGN_KEYWORD = re.compile(rf"\b({'|'.join(word for word in keyword.kwlist if word not in _OUR_KEYWORDS)})\b")
 _GLUED = re.compile(r"\b\d[\d_]*\.?(?:[eE]\d+)?(?:if|else|and|or|i[ns]|not|for)")
 _SLIPS = [
+    (re.compile("[−–—×÷·≤≥≠‘’“”]"), "this is a typeset sign: use the keyboard's, such as `-`, `*`, `/`, `<=` and `'`"),
     (re.compile(r"&&|\|\||!(?!=)"), "write `and`, `or` and `not`"),
     (re.compile(r"=<|=>|<>"), "the comparisons are `==`, `!=`, `<`, `<=`, `>` and `>=`"),
     (re.compile(r"(?<![=<>!])=(?!=)"), "compare with `==`"),

@@ -68,6 +68,7 @@ def test_values(text, value):
         ("10 # revenue - 3", "comment-in-expression", "#", "line of its own"),
         ("min(a", "bad-expression", None, "quote"),
         ("a = 2", "bad-expression", "=", "`==`"),
+        ("3 – a", "bad-expression", "–", "keyboard"),
         ("2a", "bad-expression", "2a", "`*`"),
         ("1if a else 2", "bad-expression", "1if", "space"),
         ("sum(i for i in range(10**15))", "over-limit", None, "steps"),
