@@ -49,25 +49,30 @@ def command(
 
 
 def _steps_table(steps: list[TracedStep], paid: str) -> Table:
-    pairs = list(dict.fromkeys((s, a) for step in steps for s, row in step.tau.items() for a in row))
-    is_small = len(pairs) <= _TAU_COLUMNS
-    tau_headers = [f"τ\n{state}\n{action}" for state, action in pairs] if is_small else ["τ in that state"]
-    has_values = bool(steps[0].q or steps[0].v)
+    columns, has_values = _tau_columns(steps), bool(steps[0].q or steps[0].v)
+    tau_headers = ["\n".join(filter(None, ("τ", state, action))) for state, action in columns]
     table = _table(["step", "state", "action", paid, "next", *["changes"] * has_values, *tau_headers])
     for number, step in enumerate(steps, 1):
-        if step.world_changed:
-            table.add_section()
-            table.caption = f"The world changed before step {number}."
         taken = step.transition
-        if is_small:
-            taus = [str(step.tau.get(state, {}).get(action, "")) for state, action in pairs]
-        else:
-            taus = ["  ".join(f"{action} {tau}" for action, tau in step.tau.get(taken.state, {}).items())]
         reached = taken.next_state + (" (end)" if taken.ended else " (cut)" if taken.cut else "")
         cells = [str(number), taken.state, taken.action, f"{taken.reward:.6g}", reached]
         changes = ["\n".join(map(printing.visible, _changes(step)))] * has_values
-        table.add_row(*map(printing.visible, cells), *changes, *map(printing.visible, taus))
+        taus = [str(step.tau.get(state or taken.state, {}).get(action, "")) for state, action in columns]
+        if step.world_changed:
+            table.add_section()
+        table.add_row(*map(printing.visible, cells), *changes, *taus)
+    notes = [f"The world changed before step {number}." for number, step in enumerate(steps, 1) if step.world_changed]
+    if columns and columns[0][0] is None:
+        notes.append("τ is shown for the actions of the step's state, after the step.")
+    table.caption, table.caption_justify = " ".join(notes), "left"
     return table
+
+
+def _tau_columns(steps: list[TracedStep]) -> list[tuple[str | None, str]]:
+    """Every pair, if there is room; or else each action of whichever state the step is in; or else none."""
+    pairs = dict.fromkeys((state, action) for step in steps for state, row in step.tau.items() for action in row)
+    actions = dict.fromkeys((None, action) for _, action in pairs)
+    return list(pairs) if len(pairs) <= _TAU_COLUMNS else list(actions) if len(actions) <= _TAU_COLUMNS else []
 
 
 def _changes(step: TracedStep) -> list[str]:

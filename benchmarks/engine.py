@@ -1,0 +1,67 @@
+"""Updates a second for every learner and background planner, and the cost of a step from Python."""
+
+import sys
+import time
+
+import tabplan_spec as tp
+from tabplan_spec.interpreter import Runner
+
+SMALL = ".......#G\n..#....#.\nS.#....#.\n..#......\n.....#...\n........."
+LARGE = "\n".join(["." * 1000] * 500 + ["." * 495 + "S....G" + "." * 499] + ["." * 1000] * 499)
+
+LEARNERS = {
+    "q-learning": "q-learning",
+    "double-q": "double-q",
+    "sarsa": "sarsa",
+    "expected-sarsa": "expected-sarsa",
+    "td": "td",
+    "n-step, n = 4": "n-step",
+    "monte-carlo, every visit": {"kind": "monte-carlo", "visits": "every"},
+    "monte-carlo, first visit": "monte-carlo",
+    "sarsa, lambda 0.9": {"kind": "sarsa", "trace_decay": 0.9},
+    "q-learning, lambda 0.9": {"kind": "q-learning", "trace_decay": 0.9},
+}
+AGENTS = {
+    name: {"act": "random" if learn == "td" else "epsilon-greedy", "learn": learn} for name, learn in LEARNERS.items()
+} | {
+    f"{kind}, {update} updates": {"preset": "dyna-q", "plan": {"kind": kind, "update": update}}
+    for kind in ("uniform", "sweep", "trajectory", "current", "prioritized")
+    for update in ("sample", "expected")
+}
+
+
+def update_rate(layout, agent, steps):
+    mdp = {"kind": "grid", "discount": 0.95, "map": layout}
+    experiment = {"steps": steps, "max_episode_steps": 10_000}
+    runner = Runner(tp.load({"tabplan": 1, "mdp": mdp, "agents": {"a": agent}, "experiment": experiment}), "a")
+    runner.compile()
+    runs = range(2_000_000 // steps)
+    began = time.perf_counter()
+    totals = runner.run(runs).log.totals
+    seconds = time.perf_counter() - began
+    return f"{totals['updates'].sum() / seconds / 1e6:.1f} M updates/s, {totals['steps'].sum() / seconds / 1e6:.1f} M steps/s"
+
+
+def host_step():
+    spec = tp.load({"tabplan": 1, "mdp": {"kind": "grid", "discount": 0.95, "map": SMALL}, "agents": {"a": "q-learning"}})
+    agent, times = tp.agent(spec), []
+    for _ in range(3):
+        began = time.perf_counter()
+        for _ in range(20_000):
+            agent.observe("2,0", agent.act("2,0"), 0.0, "2,0")
+        times.append((time.perf_counter() - began) / 20_000)
+    return f"{min(times) * 1e6:.1f} µs"
+
+
+def measure(sizes=("small", "large")):
+    yield "`act` and `observe` from Python, Q-learning", host_step()
+    for name, agent in AGENTS.items():
+        if "small" in sizes:
+            yield f"{name}, 47 states", update_rate(SMALL, agent, 5_000)
+        if "large" in sizes:
+            yield f"{name}, a million states", update_rate(LARGE, agent, 2_000_000)
+
+
+if __name__ == "__main__":
+    for what, figure in measure(sys.argv[1:] or ("small", "large")):
+        print(f"{what}: {figure}", flush=True)
