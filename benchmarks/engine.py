@@ -43,7 +43,9 @@ def update_rate(layout, agent, steps):
 
 
 def host_step():
-    spec = tp.load({"tabplan": 1, "mdp": {"kind": "grid", "discount": 0.95, "map": SMALL}, "agents": {"a": "q-learning"}})
+    spec = tp.load(
+        {"tabplan": 1, "mdp": {"kind": "grid", "discount": 0.95, "map": SMALL}, "agents": {"a": "q-learning"}}
+    )
     agent, times = tp.agent(spec), []
     for _ in range(3):
         began = time.perf_counter()

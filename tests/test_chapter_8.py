@@ -1,0 +1,99 @@
+"""Each of the gallery's figures shows what it says to look for.
+
+A reference is the mean and standard deviation of 2,000 runs of a separate, plain implementation of the book's boxes.
+"""
+
+import math
+
+import numpy as np
+import pytest
+
+import tabplan_spec as tp
+from tabplan_spec.interpreter import Runner
+
+
+def batches(name, **settings):
+    spec = tp.load(f"specs/{name}.yaml", settings=settings)
+    return {label: Runner(spec, label).run(range(spec.experiment.runs)) for label in spec.agents}
+
+
+def agrees(runs, mean, sd):
+    return abs(np.mean(runs) - mean) <= 4.5 * sd * math.sqrt(1 / len(runs) + 1 / 2000)
+
+
+def shortest_episodes(batch):
+    kept = zip(batch.log.episodes["steps"], batch.log.totals["episodes"], strict=True)
+    return np.array([steps[:finished].min() for steps, finished in kept])
+
+
+@pytest.mark.parametrize(
+    ("n", "second", "tenth", "first_short"),
+    [(0, (699, 623), (131, 106), range(22, 31)), (5, (151, 70), (17.1, 2.9), [5]), (50, (39.8, 9.9), (17.0, 3.2), [3])],
+)
+def test_figure_8_2(n, second, tenth, first_short):
+    steps = batches("dyna-maze", n=n)["dyna-q"].log.episodes["steps"]
+    assert agrees(steps[:, 0], 868.7, 789.2) and agrees(steps[:, 1], *second) and agrees(steps[:, 9], *tenth)
+    assert np.argmax(steps.mean(axis=0) < 25) + 1 in first_short
+
+
+def test_figure_8_4():
+    found = batches("blocking-maze")
+    assert agrees(found["dyna-q"].log.totals["reward"], 74.5, 39.0)
+    assert agrees(found["dyna-q+"].log.totals["reward"], 162.9, 7.3)
+
+
+def test_figure_8_5():
+    found = batches("shortcut-maze")
+    assert agrees(found["dyna-q"].log.totals["reward"], 288.5, 30.2)
+    assert agrees(found["dyna-q+"].log.totals["reward"], 364.6, 8.3)
+    assert (shortest_episodes(found["dyna-q"]) < 16).mean() < 0.05
+    assert (shortest_episodes(found["dyna-q+"]) < 16).all()
+
+
+def test_exercise_8_4():
+    choice = batches("bonus-in-choice")["bonus-in-choice"]
+    at_the_change = choice.log.tallies["reward"][:, choice.log.checkpoints == 3000]
+    assert agrees(at_the_change, 155.5, 10.0) and agrees(choice.log.totals["reward"], 334.9, 15.5)
+    assert (shortest_episodes(choice) >= 16).all()
+
+
+def at_updates(batch, curve, updates):
+    return batch.curves[curve][:, batch.log.checkpoints == updates].mean()
+
+
+def test_figure_8_8():
+    found = batches("trajectory-sampling")
+    references = {"uniform": (1.72, 6.81, 7.85), "on-policy": (4.94, 6.38, 7.15)}
+    values = {label: [at_updates(found[label], "greedy_value", u) for u in (500, 5000, 20000)] for label in found}
+    assert values == {label: pytest.approx(reference, abs=1.1) for label, reference in references.items()}
+    assert np.sign(np.subtract(values["uniform"], values["on-policy"])).tolist() == [-1, 1, 1]
+
+
+def test_example_8_4():
+    found = batches("prioritized-sweeping")
+    assert all(batch.log.episodes["steps"][:, -5:].mean() < 45 for batch in found.values())  # the shortest takes 26
+    assert found["dyna-q"].log.totals["updates"].mean() > 10 * found["sweeping"].log.totals["updates"].mean()
+
+
+def test_expected_against_sample_updates():
+    found = batches("expected-or-sample")
+    assert at_updates(found["expected"], "value_error", 8000) < at_updates(found["sample"], "value_error", 8000)
+    assert at_updates(found["sample"], "value_error", 8000) < at_updates(found["expected"], "value_error", 400)
+
+
+def test_cliff_walking():
+    found = batches("cliff-learners")
+    assert agrees(found["q-learning"].log.totals["reward"], -27974, 1587)
+    assert agrees(found["sarsa"].log.totals["reward"], -18250, 1658)
+
+
+def test_td_against_monte_carlo():
+    errors = {label: batch.curves["value_error"].mean(axis=0) for label, batch in batches("random-walk").items()}
+    assert (errors["td"][10:] < errors["monte-carlo"][10:]).all()
+    assert errors["td"][-1] < 0.045
+
+
+def test_maximisation_bias():
+    left = {label: (batch.log.episodes["steps"] == 2).mean(axis=0) for label, batch in batches("maximisation-bias").items()}
+    assert left["q-learning"][10:40].mean() > 0.7
+    assert left["double-q"][10:40].mean() < 0.5 and left["double-q"][-50:].mean() < 0.12
