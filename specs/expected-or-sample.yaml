@@ -6,9 +6,11 @@ description: Planning alone, in a world where each action has many successors.
 mdp: {kind: random, states: 200, actions: 2, branching: 20, termination: 0.5, discount: 1}
 agents:
   expected:
+    initial_value: 3         # far from the true values, which are near 0
     model: given
     plan: {kind: uniform, update: expected}
   sample:
+    initial_value: 3
     step_size: 1 / visits
     model: given
     plan: {kind: uniform, update: sample}

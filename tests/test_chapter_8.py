@@ -94,6 +94,8 @@ def test_td_against_monte_carlo():
 
 
 def test_maximisation_bias():
-    left = {label: (batch.log.episodes["steps"] == 2).mean(axis=0) for label, batch in batches("maximisation-bias").items()}
+    left = {
+        label: (batch.log.episodes["steps"] == 2).mean(axis=0) for label, batch in batches("maximisation-bias").items()
+    }
     assert left["q-learning"][10:40].mean() > 0.7
     assert left["double-q"][10:40].mean() < 0.5 and left["double-q"][-50:].mean() < 0.12

@@ -49,7 +49,10 @@ def test_planning_alone_needs_a_given_model_and_a_background_planner(agent, word
     assert words in problems(agent, updates=10)
 
 
-@pytest.mark.parametrize("preset", ["q-learning", "sarsa", "dyna-q", "dyna-q+", "prioritized-sweeping", "rtdp", "heuristic-search", "rollout", "mcts"])
+@pytest.mark.parametrize(
+    "preset",
+    ["q-learning", "sarsa", "dyna-q", "dyna-q+", "prioritized-sweeping", "rtdp", "heuristic-search", "rollout", "mcts"],
+)
 def test_presets_fit(preset):
     assert problems(preset) == ""
 

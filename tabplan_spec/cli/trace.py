@@ -45,13 +45,13 @@ def command(
         return
     printing.console().print(_steps_table(traced, "cost" if trace.costs else "reward"))
     if traced[-1].tau:
-        printing.console().print(_final_table(traced))
+        printing.console().print("", _final_table(traced))
 
 
 def _steps_table(steps: list[TracedStep], paid: str) -> Table:
     columns, has_values = _tau_columns(steps), bool(steps[0].q or steps[0].v)
     tau_headers = ["\n".join(filter(None, ("τ", state, action))) for state, action in columns]
-    table = _table(["step", "state", "action", paid, "next", *["changes"] * has_values, *tau_headers])
+    table = _table(["#", "state", "action", paid, "next", *["changes"] * has_values, *tau_headers])
     for number, step in enumerate(steps, 1):
         taken = step.transition
         reached = taken.next_state + (" (end)" if taken.ended else " (cut)" if taken.cut else "")
@@ -100,9 +100,9 @@ def _table(headers: list[str]) -> Table:
     from rich import box
     from rich.table import Table
 
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, title_justify="left")
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True, title_justify="left")
     for header in headers:
-        is_number = header in ("step", "reward", "cost", "Q", "V", "τ") or header.startswith("τ\n")
+        is_number = header in ("#", "reward", "cost", "Q", "V", "τ") or header.startswith("τ\n")
         lines = "\n".join(map(printing.visible, header.split("\n")))
         table.add_column(lines, justify="right" if is_number else "left", overflow="fold")
     return table

@@ -39,9 +39,12 @@ def kernel(function: Function, **options: Any) -> Function:
     return cast(Function, dispatcher)
 
 
-def ready(function: Callable[..., Any], *arguments: Any) -> None:
-    """Compile a kernel for arguments like these, or load it from the cache, without running it."""
-    cast(Any, function).compile(tuple(map(numba.typeof, arguments)))
+def ready(function: Function, *arguments: Any) -> Function:
+    """Compile a kernel for arguments like these, or load it from the cache, without running it.
+
+    What is returned skips Numba's look at the types, which costs microseconds; so it must get those very types.
+    """
+    return cast(Function, cast(Any, function).compile(tuple(map(numba.typeof, arguments))))
 
 
 def is_compiled(function: Callable[..., Any], *arguments: Any) -> bool:

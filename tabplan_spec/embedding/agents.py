@@ -54,13 +54,12 @@ def agent(
         raise ValueError(f"`seed` is from 0 to 2**63 - 1, not {seed}")
     assembly = Assembly(recipe, stages_for(recipe, mdp))
     steps.begin(assembly.agent, int(seed), 0)
-    return Agent(assembly, mdp)
+    return Agent(saving.Keepings.of(assembly, mdp))
 
 
 def load_agent(path: PathLike, *, mdp: Mdp | None = None) -> Agent:
     """An agent as it was saved. `mdp` is needed only for a simulator, which a file cannot hold."""
-    loaded = saving.load(Path(path), mdp)
-    return Agent(loaded.assembly, loaded.mdp, loaded.expected, loaded.prepared, loaded.folder)
+    return Agent(saving.load(Path(path), mdp))
 
 
 class Agent:
@@ -70,15 +69,9 @@ class Agent:
     simulator, it is the host's own object. One that the MDP does not have is a ValueError.
     """
 
-    def __init__(
-        self, assembly: Assembly, mdp: Mdp | None, expected: int = NONE, prepared: bool = False, folder: object = None
-    ) -> None:
-        self._assembly, self._mdp, self._lock = assembly, mdp, threading.RLock()
-        self._expected = expected
-        """Where the episode goes on; NONE between episodes."""
-        self._prepared = prepared
-        """Whether the agent has been asked to act since it last observed."""
-        self._folder = folder  # a loaded agent's files last as long as it does
+    def __init__(self, kept: saving.Keepings) -> None:
+        assembly = self._assembly = kept.assembly
+        self._kept, self._lock = kept, threading.RLock()
         clock = assembly.agent.clock[0]
         self._steps, self._period = int(clock["steps"]), int(clock["episode_steps"])
         self._sign = -1.0 if assembly.stage.mdp.costs else 1.0
@@ -93,9 +86,9 @@ class Agent:
             index = self._state(state)
             if assembly.stage.is_terminal(index):
                 raise ValueError(f"state {state!r} is terminal, so it has no action")
-            pair = steps.decide(assembly.agent, index)
+            pair = assembly.call(steps.decide, index)
             assembly.raise_failure()
-            self._prepared = True
+            self._kept.prepared = True
             return assembly.stage.action_of(index, pair, state)
 
     def observe(
@@ -120,19 +113,19 @@ class Agent:
             ended = stage.is_terminal(reached)
             if terminated and not ended:
                 reached, ended = stage.end_state, True
-            if self._expected not in (NONE, index):
-                steps.break_off(assembly.agent, self._expected)
+            if self._kept.expected not in (NONE, index):
+                steps.break_off(assembly.agent, self._kept.expected)
                 period = 0
             cut = bool(truncated) and not ended
-            step = (index, pair, self._sign * float(reward), reached, ended, cut, self._prepared)
-            while not steps.observe(assembly.agent, *step):
+            step = (index, pair, self._sign * float(reward), reached, ended, cut, self._kept.prepared)
+            while not assembly.call(steps.observe, *step):
                 assembly.grow()
-            self._steps, self._prepared = self._steps + 1, False
-            self._expected, self._period = (NONE, 0) if ended or cut else (reached, period + 1)
+            self._steps, self._kept.prepared = self._steps + 1, False
+            self._kept.expected, self._period = (NONE, 0) if ended or cut else (reached, period + 1)
             assembly.raise_failure()
             if self._steps >= assembly.change_at:
-                self._expected = assembly.change(self._expected)
-                self._period *= self._expected != NONE
+                self._kept.expected = assembly.change(self._kept.expected)
+                self._period *= self._kept.expected != NONE
 
     @property
     def steps(self) -> int:
@@ -175,7 +168,7 @@ class Agent:
     def save(self, path: PathLike) -> None:
         """Write everything that `load_agent` needs to carry on from here."""
         with self._lock:
-            saving.save(saving.Saved(self._assembly, self._mdp, self._expected, self._prepared), Path(path))
+            saving.save(self._kept, Path(path))
 
     @property
     def _best(self) -> Callable[..., Any]:

@@ -7,7 +7,7 @@ import io
 import json
 import zipfile
 import zlib
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from tabplan_spec.atomic import replacing_file
 from tabplan_spec.bundle import Bundle
 from tabplan_spec.engine.memory import memory_of, restore
+from tabplan_spec.engine.protocols import NONE
 from tabplan_spec.interpreter import Assembly, Recipe, stages_for
 from tabplan_spec.limits import Limits
 from tabplan_spec.mdp import Mdp
@@ -30,30 +31,42 @@ FORMAT = 1
 Entries = dict[str, bytes]
 
 
-@dataclass(frozen=True)
-class Saved:
+@dataclass
+class Keepings:
+    """All that an agent is."""
+
     assembly: Assembly
     mdp: Mdp | None
     """One that the host gave in place of the spec's."""
-    expected: int
-    prepared: bool
-    folder: object = None
+    bundles: dict[str, Bundle]
+    """The specs behind the agent and its MDP, with their files as they were when it was made."""
+    expected: int = NONE
+    """Where the episode goes on; NONE between episodes."""
+    prepared: bool = False
+    """Whether the agent has been asked to act since it last observed."""
+    folder: TemporaryDirectory[str] | None = None
+    """A loaded agent's files, which last as long as it does."""
+
+    @classmethod
+    def of(cls, assembly: Assembly, mdp: Mdp | None) -> Keepings:
+        specs = {"spec": assembly.recipe.spec, "mdp": mdp.spec if mdp and not mdp.varies_by_run else None}
+        return cls(assembly, mdp, {name: Bundle.of(spec) for name, spec in specs.items() if spec})
 
 
-def save(saved: Saved, path: Path) -> None:
-    assembly, recipe, mdp = saved.assembly, saved.assembly.recipe, saved.mdp
+def save(kept: Keepings, path: Path) -> None:
+    assembly, recipe, mdp = kept.assembly, kept.assembly.recipe, kept.mdp
     entries = {f"memory/{name}.npy": _packed(array) for name, array in memory_of(assembly.agent)}
     about: dict[str, Any] = {
         "tabplan_agent": FORMAT,
         "label": recipe.label,
         "agent": recipe.own_keys and expanded(recipe.own_keys),
-        "spec": recipe.spec and _stored_spec(recipe.spec, "spec", entries),
-        "mdp": mdp and _stored_mdp(mdp, entries),
+        "spec": recipe.spec and _stored_spec(kept, "spec", entries),
+        "mdp": mdp and _stored_mdp(mdp, kept, entries),
         "stage": assembly.stage.saved(),
         "phase": assembly.phase,
         "room": assembly.room,
-        "expected": saved.expected,
-        "prepared": saved.prepared,
+        "expected": kept.expected,
+        "prepared": kept.prepared,
     }
     entries["agent.json"] = json.dumps(about, indent=1).encode()
     entries["sha256"] = _digest(entries)
@@ -62,7 +75,7 @@ def save(saved: Saved, path: Path) -> None:
             archive.writestr(name, content)
 
 
-def load(path: Path, simulator: Mdp | None) -> Saved:
+def load(path: Path, simulator: Mdp | None) -> Keepings:
     entries, about = _read(path)
     folder = TemporaryDirectory(prefix="tabplan-")
     spec = about["spec"] and _restored_spec(about["spec"], "spec", entries, Path(folder.name))
@@ -83,7 +96,7 @@ def load(path: Path, simulator: Mdp | None) -> Saved:
         raise _unreadable(path, "what this agent has learned does not fit its MDP", "pass the MDP that it was made on")
     restore(assembly.agent, memory)
     assembly.enter(about["phase"])
-    return Saved(assembly, mdp, about["expected"], about["prepared"], folder)
+    return replace(Keepings.of(assembly, mdp), expected=about["expected"], prepared=about["prepared"], folder=folder)
 
 
 def _read(path: Path) -> tuple[Entries, dict[str, Any]]:
@@ -103,8 +116,8 @@ def _read(path: Path) -> tuple[Entries, dict[str, Any]]:
     return entries, about
 
 
-def _stored_spec(spec: Spec, folder: str, entries: Entries) -> dict[str, Any]:
-    bundle = Bundle.of(spec)
+def _stored_spec(kept: Keepings, folder: str, entries: Entries) -> dict[str, Any]:
+    bundle = kept.bundles[folder]
     entries.update({f"{folder}/{name}": content for name, content in bundle.files.items()})
     return {"data": bundle.data, "limits": asdict(bundle.limits)}
 
@@ -114,9 +127,9 @@ def _restored_spec(stored: dict[str, Any], folder: str, entries: Entries, scratc
     return Bundle(stored["data"], _within(entries, folder), Limits(**stored["limits"])).unpack(scratch / folder)
 
 
-def _stored_mdp(mdp: Mdp, entries: Entries) -> dict[str, Any]:
-    if mdp.spec is not None and not mdp.varies_by_run:
-        return {"spec": _stored_spec(mdp.spec, "mdp", entries)}
+def _stored_mdp(mdp: Mdp, kept: Keepings, entries: Entries) -> dict[str, Any]:
+    if "mdp" in kept.bundles:
+        return {"spec": _stored_spec(kept, "mdp", entries)}
     if mdp.simulator is not None:
         return {"simulator": True}
     table = mdp.table

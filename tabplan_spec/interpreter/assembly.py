@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, cast
 
 from numpy.typing import NDArray
 
+from tabplan_spec.compiled import ready
 from tabplan_spec.compiled.programs import CULPRIT, Formula
 from tabplan_spec.engine.agent import Agent
 from tabplan_spec.engine.log import Log
@@ -21,6 +22,7 @@ from tabplan_spec.problems import SpecError
 from tabplan_spec.tables.alignment import kept_pairs
 
 FIRST_ROOM = 256
+Result = TypeVar("Result")
 
 
 class Assembly:
@@ -38,8 +40,15 @@ class Assembly:
         while len(self._agents) <= phase:
             self._agents.append(sharing_memory(self._built(len(self._agents)), self._agents[0]))
         self.phase, self.stage = phase, self.stages[phase]
+        self._ready: dict[Callable[..., Any], Callable[..., Any]] = {}
         self.agent, self.world = self._agents[phase], self._worlds[phase]
         self.change_at = self.stages[phase + 1].at_step if phase + 1 < len(self.stages) else NEVER
+
+    def call(self, kernel: Callable[..., Result], *arguments: Any) -> Result:
+        """Call a kernel on the agent. The other arguments' types must be the same at each call."""
+        if kernel not in self._ready:
+            self._ready[kernel] = ready(kernel, self.agent, *arguments)
+        return cast(Result, self._ready[kernel](self.agent, *arguments))
 
     def advance(self, course: Interaction | Deliberation, log: Log, position: NDArray[Any], orders: Orders) -> Status:
         """Call the loop, and answer what it asks for, until it is done, pauses or stops at a checkpoint."""

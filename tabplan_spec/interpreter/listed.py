@@ -136,12 +136,12 @@ class ListedStage(Stage):
         return int(self.aligned.state_ids[own])
 
     def _indexed_state(self, index: int, period: int) -> int | None:
-        """An index counts the states as the MDP's source lists them: under a horizon, those of one period."""
+        """Under a horizon, an index within the first period's states stands for that state in `period`."""
         source = self.mdp.table
         count = source.state_count - source.has_sink
-        if not 0 <= index < count:
+        if not 0 <= index < self.table.state_count - self.table.has_sink:
             return None
-        return index if source.horizon is None else min(period, source.horizon) * count + index
+        return index if source.horizon is None or index >= count else min(period, source.horizon) * count + index
 
     def _find_pair(self, state: int, key: Key) -> int:
         action = self.table.actions.find(key) if isinstance(key, str | Mapping) else key if _is_index(key) else None

@@ -24,7 +24,11 @@ def test_it_answers_in_the_kind_it_was_asked_in():
 @pytest.mark.parametrize("state", ["0,7", 3, -1, 2**70, True, 1.0, None, (0, 1), [0], {"row": 0}, {"row": 0, "x": 1}])
 def test_a_wrong_state_is_an_exception(state):
     agent = tp.agent(CORRIDOR)
-    for call in (lambda: agent.act(state), lambda: agent.observe(state, 0, 0, 0), lambda: agent.observe(0, 0, 0, state)):
+    for call in (
+        lambda: agent.act(state),
+        lambda: agent.observe(state, 0, 0, 0),
+        lambda: agent.observe(0, 0, 0, state),
+    ):
         with pytest.raises(ValueError, match="no state"):
             call()
     assert agent.steps == 0
@@ -32,8 +36,13 @@ def test_a_wrong_state_is_an_exception(state):
 
 @pytest.mark.parametrize(
     ("step", "words"),
-    [((0, 4, 0, 0), "no action"), ((0, -1, 0, 0), "no action"), ((0, "Up", 0, 0), "`up`"), ((2, 0, 0, 0), "none"),
-     ((0, 0, float("nan"), 0), "finite")],
+    [
+        ((0, 4, 0, 0), "no action"),
+        ((0, -1, 0, 0), "no action"),
+        ((0, "Up", 0, 0), "`up`"),
+        ((2, 0, 0, 0), "none"),
+        ((0, 0, float("nan"), 0), "finite"),
+    ],
 )
 def test_a_wrong_step_is_an_exception(step, words):
     with pytest.raises(ValueError, match=words):
@@ -88,7 +97,8 @@ def test_separate_agents_learn_the_same_in_separate_threads():
 
 
 @pytest.mark.parametrize(
-    ("keys", "words"), [({"preset": "dyna"}, "dyna-q"), ({"act": "greedy"}, "action values"), ({"stepsize": 1}, "step_size")]
+    ("keys", "words"),
+    [({"preset": "dyna"}, "dyna-q"), ({"act": "greedy"}, "action values"), ({"stepsize": 1}, "step_size")],
 )
 def test_an_agents_own_keys_are_checked(keys, words):
     with pytest.raises(tp.SpecError, match=words):

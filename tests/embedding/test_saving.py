@@ -10,7 +10,13 @@ from tests.hosting import chain, mdp_of
 
 CHANGING = {
     "tabplan": 1,
-    "mdp": {"kind": "grid", "discount": 0.9, "slip": 0.2, "map": "S.#\n..G", "changes": [{"at_step": 30, "map": "S.G\n..."}]},
+    "mdp": {
+        "kind": "grid",
+        "discount": 0.9,
+        "slip": 0.2,
+        "map": "S.#\n..G",
+        "changes": [{"at_step": 30, "map": "S.G\n..."}],
+    },
 }
 STORED = Path(__file__).parent / "format-1"
 AGENTS = {

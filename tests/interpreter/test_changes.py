@@ -19,7 +19,12 @@ def table(before, after, at_step):
     def rows(written):
         return [dict(zip(("from", "action", "to", "reward"), row, strict=True)) for row in written]
 
-    return {"kind": "table", "start": "a", "transitions": rows(before), "changes": [{"at_step": at_step, "transitions": rows(after)}]}
+    return {
+        "kind": "table",
+        "start": "a",
+        "transitions": rows(before),
+        "changes": [{"at_step": at_step, "transitions": rows(after)}],
+    }
 
 
 def test_it_can_walk_out_of_a_new_wall_but_not_back_in():
@@ -49,5 +54,7 @@ def test_an_action_that_has_gone_cannot_be_taken():
 
 
 def test_a_given_model_follows_the_change():
-    steps = traced(table([("a", "x", "a", 0), ("a", "y", "a", 0)], [("a", "x", "a", 0), ("a", "y", "a", 3)], 1), ["x", "x"], "rtdp")
+    steps = traced(
+        table([("a", "x", "a", 0), ("a", "y", "a", 0)], [("a", "x", "a", 0), ("a", "y", "a", 3)], 1), ["x", "x"], "rtdp"
+    )
     assert [step.q["a"]["y"] for step in steps] == [0, 3]
