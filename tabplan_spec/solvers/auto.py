@@ -110,13 +110,14 @@ def _while_mixing_quickly(search: Search) -> Iterator[None]:
 def _while_sweeping_helps(search: Search, guess: ordering.Guess) -> Iterator[None]:
     """Sweeps get time to cross the model, up to the cost of a few factorisations, and more while they converge well."""
     order = np.arange(search.rows.states, dtype=np.uint32)
-    least, credit = np.inf, 10 + min(int(guess.moves.max()), 20 + int(np.sqrt(search.rows.states) / 2))
+    patience = 5 + min(int(guess.moves.max()), 30 + int(np.sqrt(search.rows.states) / 2))
+    least, credit = np.inf, patience
     while credit:
         change = bellman.sweep(search.rows, search.values, order, guess.overshoot)
         if not change < 1e3 * least:
             search.values[:] = 0.0
             return
-        least, credit = (change, credit + _SWEEPS_TO_HALVE) if change < least / 2 else (least, credit - 1)
+        least, credit = (change, min(credit + _SWEEPS_TO_HALVE, patience)) if change < least / 2 else (least, credit - 1)
         search.report(change)
         if not search.size or change <= max(search.goal, search.rounding):
             search.back_up()

@@ -48,7 +48,7 @@ def modified_policy_iteration(search: Search) -> Iterator[None]:
 
 def policy_iteration(search: Search, *, hurried: bool = False) -> Iterator[None]:
     """When `hurried`, early policies are evaluated roughly, and sweeps spread news that would creep a state a round."""
-    least, highest, idle = np.inf, -np.inf, 0
+    least, highest, idle, last_switched = np.inf, -np.inf, 0, 0
     for turn in count():
         before = search.policy.copy()
         search.back_up()
@@ -63,7 +63,8 @@ def policy_iteration(search: Search, *, hurried: bool = False) -> Iterator[None]
         search.evaluate_policy(1e-2 * 0.5**turn if rough else 0.0)
         if rough and search.ending is None and switched.mean() < 0.25:
             _dwell_on(search, np.flatnonzero(switched))
-        if hurried and turn >= _ROUNDS_BEFORE_SWEEPING and switched.any():
+        creeping, last_switched = switched.sum() > last_switched / 4, switched.sum()
+        if hurried and creeping and turn >= _ROUNDS_BEFORE_SWEEPING:
             if turn >= _ROUNDS_BEFORE_RALLYING and turn.bit_count() == 1 and search.rows.discount < 1:
                 _rally(search, search.values >= search.values[switched].max())
             _sweep_to_and_fro(search)

@@ -87,6 +87,8 @@ def derive(rows: Rows, image: Integers, pairs: Integers, first_pair: Indices) ->
 def keeping(rows: Rows, pairs: Mask, states: Mask | None = None) -> Derived:
     """The model with only these pairs, and only these states, which must hold all that the pairs touch."""
     kept = np.flatnonzero(pairs)
+    if len(kept) == len(pairs) and (states is None or states.all()):
+        return Derived(rows, np.arange(rows.states), kept)
     first_pair = run_starts(pairs)[rows.first_pair]  # type: ignore[arg-type]
     if states is None:
         return derive(rows, np.arange(rows.states), kept, first_pair)

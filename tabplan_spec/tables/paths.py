@@ -33,18 +33,16 @@ class Moves(Protocol):
 
 
 def state_graph(moves: Moves, pairs: Mask | None = None) -> csr_array[Any]:
-    """An edge from each state to each successor of its pairs, or of those among `pairs`."""
+    """An edge from each state to each successor of its pairs, or of those among `pairs`. Edges may repeat."""
     from scipy.sparse import csr_array
 
     first, targets = moves.first_outcome, moves.next_state
-    if pairs is not None:
+    if pairs is not None and not pairs.all():
         lengths = np.diff(first)
         first, targets = run_starts(lengths * pairs), targets[np.repeat(pairs, lengths)]
     states = len(moves.first_pair) - 1
     edges = (np.ones(len(targets), bool), targets.astype(np.int32), first[moves.first_pair].astype(np.int32))
-    graph = csr_array(edges, shape=(states, states))
-    graph.sum_duplicates()  # SciPy's search for strong components never returns if an edge is listed twice
-    return graph
+    return csr_array(edges, shape=(states, states))
 
 
 def breadth_first(graph: csr_array[Any], sources: Mask) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
@@ -73,7 +71,9 @@ def reaching(moves: Moves, targets: Mask, pairs: Mask | None = None) -> Mask:
 def strong_components(moves: Moves, pairs: Mask | None = None) -> Labels:
     from scipy.sparse.csgraph import connected_components
 
-    return connected_components(state_graph(moves, pairs), connection="strong")[1].astype(np.int64)
+    graph = state_graph(moves, pairs)
+    graph.sum_duplicates()  # SciPy's search may never return if an edge is listed twice
+    return connected_components(graph, connection="strong")[1].astype(np.int64)
 
 
 def end_components(moves: Moves, pairs: Mask) -> tuple[Labels, Mask]:
