@@ -117,7 +117,9 @@ def _while_sweeping_helps(search: Search, guess: ordering.Guess) -> Iterator[Non
         if not change < 1e3 * least:
             search.values[:] = 0.0
             return
-        least, credit = (change, min(credit + _SWEEPS_TO_HALVE, patience)) if change < least / 2 else (least, credit - 1)
+        least, credit = (
+            (change, min(credit + _SWEEPS_TO_HALVE, patience)) if change < least / 2 else (least, credit - 1)
+        )
         search.report(change)
         if not search.size or change <= max(search.goal, search.rounding):
             search.back_up()

@@ -221,7 +221,7 @@ def _settle(into: _Arrivals, heap: _Heap, distance: Floats, order: Indices, wait
 @kernel
 def _guess(rows: Rows, guess: Guess) -> None:
     for state in range(len(guess.values)):
-        best, surest, nearest = -np.inf, 0.0, state
+        best, surest, nearest = -np.inf, 0.0, np.int64(state)
         for pair in range(rows.first_pair[state], rows.first_pair[state + 1]):
             earlier, later, total = 0.0, 0.0, 0.0
             for outcome in range(rows.first_outcome[pair], rows.first_outcome[pair + 1]):
