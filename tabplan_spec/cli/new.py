@@ -10,8 +10,8 @@ from tabplan_spec.cli import options, printing
 
 
 def command(
-    name: Annotated[str | None, typer.Argument(metavar="[EXAMPLE]", help="Leave it out to see the list.")] = None,
-    destination: Annotated[Path | None, typer.Argument(metavar="[PATH]", help="A new file, or a folder.")] = None,
+    name: Annotated[str | None, typer.Argument(metavar="EXAMPLE", help="Leave it out to see the list.")] = None,
+    destination: Annotated[Path | None, typer.Argument(metavar="PATH", help="A new file, or a folder.")] = None,
     as_json: options.Json = False,
 ) -> None:
     """List the examples, or copy one to start from.

@@ -10,15 +10,16 @@ from tabplan_spec.problems import Problem
 
 
 def command(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Specs or model files.", readable=False)],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE", help="Specs or model files.", readable=False)],
     quick: Annotated[bool, typer.Option("--quick", help="Stop before building the MDP.")] = False,
     settings: options.Set = None,
     limits: options.Limit = None,
     as_json: options.Json = False,
 ) -> None:
-    """Check specs, and report every problem with its place and its fix.
+    """Check specs, and report every problem.
 
-    The MDP is built at every point of a sweep, and sampled where it is too large to build.
+    Each comes with its place and its fix. The MDP is built at every point of a sweep, and sampled where it is too
+    large to build.
     """
     from tabplan_spec.loading import validate
 

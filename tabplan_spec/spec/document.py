@@ -78,7 +78,7 @@ def checked(draft: Draft, files: Files) -> tuple[Sections, Scope]:
         mistakes = list(_conflicts(sections))
     except ValidationError as error:
         mistakes = list(_first_of_each(mistakes_in(error)))
-    if _lacks_discount(draft) and not any(map(_may_hide_discount, mistakes)):
+    if lacks_discount(draft) and not any(map(_may_hide_discount, mistakes)):
         hint = "add `discount`, from 0 to 1; or a `horizon`; or `solve: {criterion: average}`"
         mistakes.append(Mistake("missing-key", NO_DISCOUNT, hint, at=("mdp", "discount"), on_key=True))
     if problems or mistakes:
@@ -109,7 +109,7 @@ def _first_of_each(mistakes: Iterator[Mistake]) -> Iterator[Mistake]:
             yield mistake
 
 
-def _lacks_discount(draft: Draft) -> bool:
+def lacks_discount(draft: Draft) -> bool:
     mdp, solve = draft.data.get("mdp"), draft.data.get("solve")
     if not isinstance(mdp, dict) or mdp.get("kind") in (*_OWN_DISCOUNT, None):
         return False

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tabplan_spec.problems import Place, Problem, SpecError
-from tabplan_spec.spec.document import FORMAT, OPTIONAL_SECTIONS, check_format
+from tabplan_spec.spec.document import FORMAT, OPTIONAL_SECTIONS, check_format, lacks_discount
 from tabplan_spec.spec.fields import kind_of, sections_in
 from tabplan_spec.spec.files import Files
 from tabplan_spec.spec.mdps import MdpSpec
@@ -16,7 +16,14 @@ from tabplan_spec.spec.reading import read_data, read_file
 from tabplan_spec.spec.settings import Draft, Setting
 from tabplan_spec.textfile import TextFile
 
-MODEL_EXTENSIONS = (".mdp", ".pomdp", ".drn", ".map", ".npz", ".csv")
+MODEL_EXTENSIONS = {
+    ".mdp": "cassandra",
+    ".pomdp": "cassandra",
+    ".drn": "drn",
+    ".map": "movingai",
+    ".npz": "npz",
+    ".csv": "csv",
+}
 _KINDS = [kind_of(section) for section in sections_in(MdpSpec)]
 
 
@@ -55,7 +62,7 @@ def included(draft: Draft, files: Files, within: tuple[Path, ...] = ()) -> Draft
     if isinstance(own, dict):
         for parameter in (parameter for parameter in theirs if parameter not in own):
             draft = draft.replaced(("parameters", parameter), theirs[parameter], other.place / "parameters" / parameter)
-    return _with_criterion(draft, other)
+    return _with_criterion(draft, other) if lacks_discount(draft) else draft
 
 
 def _with_criterion(draft: Draft, other: Draft) -> Draft:

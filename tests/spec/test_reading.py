@@ -3,7 +3,7 @@ import pickle
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
@@ -33,13 +33,25 @@ def test_names_that_look_like_equal_numbers_stay_apart(tmp_path):
         assert list(tp.Mdp.from_spec(same).table.states) == ["s", "1.1", "1.10", "007", "7", "T"]
 
 
-@given(data=documents, flow=st.booleans())
-def test_yaml_json_and_a_dict_are_one_spec(tmp_path, data, flow):
+def in_three_forms(tmp_path, data, flow):
     writer = YAML(typ="safe", pure=True)
     writer.default_flow_style, writer.representer.sort_base_mapping_type_on_output = flow, False
     writer.dump(data, tmp_path / "a.yaml")
     (tmp_path / "a.json").write_text(json.dumps(data))
-    first, *others = map(tp.load, [tmp_path / "a.yaml", tmp_path / "a.json", data])
+    return map(tp.load, [tmp_path / "a.yaml", tmp_path / "a.json", data])
+
+
+@settings(max_examples=10)
+@given(data=documents, flow=st.booleans())
+def test_yaml_and_json_give_the_same_result(tmp_path, data, flow):
+    agents = {"on": {"preset": "dyna-q", "model": "last-outcome", "plan": {"steps": "n"}}}
+    first, *others = (tp.run(spec, workers=1) for spec in in_three_forms(tmp_path, data | {"agents": agents}, flow))
+    assert all(other.curves.equals(first.curves) for other in others)
+
+
+@given(data=documents, flow=st.booleans())
+def test_yaml_json_and_a_dict_are_one_spec(tmp_path, data, flow):
+    first, *others = in_three_forms(tmp_path, data, flow)
     for spec in [*others, tp.load(first.resolved())]:
         for part in ("title", "parameters", "mdp", "agents", "experiment", "solve"):
             assert getattr(spec, part) == getattr(first, part)

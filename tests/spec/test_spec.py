@@ -105,6 +105,13 @@ def test_another_included_spec_brings_its_own_parameters(tmp_path):
     ]
 
 
+def test_an_included_mdp_with_no_discount_is_still_judged_by_its_average(tmp_path):
+    path = written(tmp_path, "tabplan: 1\nmdp: a.yaml")
+    for discount, criterion in [("", "average"), ("discount: 0.9", "total")]:
+        written(tmp_path, TABLE.replace("discount: 0.9", discount) + "solve: {criterion: average}", "a.yaml")
+        assert tp.load(path).solve.criterion == criterion
+
+
 def test_a_model_file_stands_for_a_spec(tmp_path):
     spec = tp.load(written(tmp_path, "", "walk.drn"), settings={"mdp.target": "goal"})
     assert (spec.mdp.kind, spec.mdp.target) == ("file", "goal")
