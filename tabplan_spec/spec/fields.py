@@ -233,6 +233,7 @@ PositiveCount = Annotated[int, Numeric(whole=True, least=1)]
 Flag = StrictBool
 
 _SCALAR = ["string", "number", "boolean"]
+_SCALAR_OR_LIST = {"type": [*_SCALAR, "array"]}
 
 
 def _name(value: Any) -> str:
@@ -262,9 +263,7 @@ def _expression(value: Any) -> str:
 Name = Annotated[str, PlainValidator(_name), WithJsonSchema({"title": "name", "type": _SCALAR})]
 """Of a state, an action or a column. `3` and `true` are names too."""
 Text = Annotated[str, PlainValidator(_text), WithJsonSchema({"type": _SCALAR})]
-Expression = Annotated[
-    str, PlainValidator(_expression), WithJsonSchema({"title": "expression", "type": [*_SCALAR, "array"]})
-]
+Expression = Annotated[str, PlainValidator(_expression), WithJsonSchema({**_SCALAR_OR_LIST, "items": _SCALAR_OR_LIST})]
 """Kept as text, in Python's spelling, for whoever knows the names that it may use."""
 
 

@@ -171,7 +171,8 @@ class Spec:
         if isinstance(value, list):
             return [self._portable(item, place / index, (*path, index), name_of) for index, item in enumerate(value)]
         keys = [key for key in path if isinstance(key, str) and key not in ("changes", "transitions")]
-        if keys == ["mdp", "path"] or path[:3] == ("experiment", "sweep", "mdp.path"):
+        swept = keys[2] if keys[:2] == ["experiment", "sweep"] and len(keys) == 3 else ""
+        if keys == ["mdp", "path"] or swept == "mdp.path" or swept.endswith(".file"):
             return name_of(self._files.path(as_text(value), place).absolute())
         is_name = keys[0] != "parameters" and not isinstance(self.mdp, RulesMdp) and set(keys[-2:]) & set(_NAME_KEYS)
         return as_text(value) if is_name and isinstance(value, SpeltInteger | SpeltFloat) else unspelt(value)

@@ -38,7 +38,7 @@ def has_good_shape(data):
     """What the types say, before anything that takes knowing what the values mean."""
     try:
         sections = {key: value for key, value in data.items() if value is not None or key not in OPTIONAL_SECTIONS}
-        validated(Sections, sections, Scope({"n": 3}))
+        validated(Sections, sections, Scope({"n": 3, "odd": 1}))
     except ValidationError:
         return False
     return data["tabplan"] is not True

@@ -37,6 +37,14 @@ def test_a_parameter_from_csv_is_a_list_for_each_column_and_travels_with_the_spe
     assert (copy.discount, copy.at({"i": 0}).discount) == (0.75, 0.25)
 
 
+def test_a_resolved_spec_finds_the_files_that_it_sweeps_over(tmp_path):
+    for name in "12":
+        written(tmp_path, f"g\n0.{name}\n", f"{name}.csv")
+    rest = "parameters: {d: {file: 1.csv}}\nexperiment: {sweep: {d.file: [1.csv, 2.csv]}}"
+    resolved = tp.load(written(tmp_path, TABLE.replace("0.9", "d['g'][0]") + rest)).resolved()
+    assert [point.discount for _, point in tp.load(resolved, root=tmp_path.parent).points()] == [0.1, 0.2]
+
+
 def test_settings_reach_through_presets_bare_kinds_lists_and_dotted_labels(tmp_path):
     agents = "agents: {dyna: dyna-q, e0.1: {act: epsilon-greedy, learn: q-learning}}\nexperiment: {episodes: 3}"
     settings = {
