@@ -1,0 +1,108 @@
+"""Experiments: the demo, what scheduling costs, how threads scale, and very many runs or sweep points."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import tabplan_spec as tp
+from tabplan_spec.interpreter import Runner
+
+SPECS = Path(__file__).parents[1] / "specs"
+DEMO, MAZE = SPECS / "shortcut-maze.yaml", SPECS / "dyna-maze.yaml"
+COMMAND = (sys.executable, "-m", "tabplan_spec", "run")
+
+
+def seconds(job, tries=1):
+    times = []
+    for _ in range(tries):
+        began = time.perf_counter()
+        job()
+        times.append(time.perf_counter() - began)
+    return min(times)
+
+
+def process(*words, **environment):
+    """The seconds and the peak megabytes of a whole command."""
+    began = time.perf_counter()
+    silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    child = subprocess.Popen([*COMMAND, *map(str, words)], env=os.environ | environment, **silent)
+    _, status, usage = os.wait4(child.pid, 0)
+    assert status == 0, words
+    return time.perf_counter() - began, usage.ru_maxrss / 1024
+
+
+def maze(runs, **settings):
+    """Figure 8.2 at n = 5, compiled."""
+    spec = tp.load(MAZE, settings={"n": 5, "experiment.runs": 1, **settings})
+    tp.run(spec).summary  # noqa: B018
+    return spec.at({"experiment.runs": runs})
+
+
+def bare_loop(spec):
+    runner, runs = Runner(spec, next(iter(spec.agents))), spec.experiment.runs
+    for first in range(0, runs, 1000):
+        runner.run(range(first, min(first + 1000, runs)))
+
+
+def demo():
+    with tempfile.TemporaryDirectory() as cache:
+        cold = process(DEMO, TABPLAN_CACHE=cache)[0]
+        warm = min(process(DEMO, TABPLAN_CACHE=cache)[0] for _ in range(3))
+    yield "`run`, the demo: first time, and after", f"{cold:.1f} s, {warm:.1f} s"
+
+
+def overhead():
+    spec = maze(500)
+    bare, whole = seconds(lambda: bare_loop(spec), 9), seconds(lambda: tp.run(spec, workers=1), 9)
+    yield "`tp.run` on one thread, beside the bare loop", f"{1e3 * whole:.1f} ms, {1e3 * bare:.1f} ms"
+
+
+def threads():
+    for what, spec in [
+        ("", maze(80_000)),
+        (", with exact curves", maze(600, **{"experiment.curves": ["greedy_value"]})),
+    ]:
+        one, two = (seconds(lambda: tp.run(spec, workers=workers)) for workers in (1, 2))  # noqa: B023
+        yield f"one worker and two{what}", f"{one:.1f} s, {two:.1f} s: {one / two:.2f}x"
+
+
+def many_runs():
+    spec = maze(100_000)
+    with tempfile.TemporaryDirectory() as folder:
+        bare, whole = seconds(lambda: bare_loop(spec)), seconds(lambda: tp.run(spec, workers=1, out=Path(folder, "a")))
+        megabytes = process(MAZE, "--set=n=5", "--set=experiment.runs=100000", "--out", Path(folder, "b"))[1]
+    what = "100,000 runs of figure 8.2 at n = 5, on one thread, with the optimum and storing"
+    yield what, f"{whole:.1f} s, {bare / whole:.0%} of the bare loop's speed, {megabytes:.0f} MB"
+
+
+def many_points():
+    for count in (100, 1000):
+        spec = maze(4, **{"experiment.sweep": {"mdp.discount": [0.9, 0.95], "n": list(range(count // 2))}})
+        spec = spec.at({"experiment.episodes": 2})
+        with tempfile.TemporaryDirectory() as folder:
+            yield f"a sweep of {count:,} tiny points, stored", f"{seconds(lambda: tp.run(spec, out=folder)):.1f} s"  # noqa: B023
+
+
+def interruption():
+    maze(1)
+    with subprocess.Popen([*COMMAND, MAZE, "--set=n=100000000000"], stderr=subprocess.DEVNULL) as child:
+        time.sleep(4)
+        child.send_signal(signal.SIGINT)
+        yield "Ctrl-C inside one endless step", f"{seconds(child.wait):.2f} s"
+
+
+PARTS = (demo, overhead, threads, many_runs, many_points, interruption)
+
+
+def measure(parts=PARTS):
+    for part in parts:
+        yield from part()
+
+
+if __name__ == "__main__":
+    for what, figure in measure([part for part in PARTS if part.__name__ in sys.argv[1:]] or PARTS):
+        print(f"{what}: {figure}", flush=True)
