@@ -15,6 +15,7 @@ from tabplan_spec.experiment.sample import Sample
 from tabplan_spec.problems import Place, SpecError
 
 Result = TypeVar("Result")
+_CONNECTING: dict[str, Any] = {"set_as_default": False, "timeout": 10}
 
 
 class Piece(NamedTuple):
@@ -157,7 +158,9 @@ def connected(cluster: Any) -> Iterator[Cluster]:
         hint = "install it with `pip install 'tabplan-spec[dask]'`"
         raise Place().error("missing-extra", "running on a cluster needs Dask", hint) from None
     try:
-        client = cluster if isinstance(cluster, Client) else Client(cluster, set_as_default=False)  # type: ignore[no-untyped-call]
+        if cluster == "":  # for which Dask would start a cluster of its own
+            raise ValueError("the address is empty")
+        client = cluster if isinstance(cluster, Client) else Client(cluster, **_CONNECTING)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
         hint = "give the address that `dask scheduler` prints, such as tcp://127.0.0.1:8786"
         raise Place().error("no-cluster", f"cannot reach a Dask scheduler: {error}", hint) from None

@@ -79,15 +79,14 @@ class Runner:
             ready(follow_change, self.assembly.agent, 0)
         if self.curves:
             begin(self.assembly.agent, 0, 0)
-            for name in self.curves:
-                getattr(self._yardsticks[self.assembly.phase], name)(self.assembly.agent)
+            self._measure({name: np.zeros((1, 1)) for name in self.curves}, (0, 0))
 
     def finishes_within(self, work: int) -> bool:
         """Whether the first run takes no more than about that many steps and updates."""
         log, pauses = self.empty_log(range(1)), work // SLICE
         self._position.fill(0)
         for rows in self._stretches(range(1)):
-            orders = Orders(rows, min(work, SLICE))
+            orders = Orders(rows.stop, min(work, SLICE))
             while pauses >= 0 and self.assembly.advance(self._course, log, self._position, orders) != Status.DONE:
                 pauses -= 1
         return pauses >= 0
@@ -97,16 +96,18 @@ class Runner:
         log = self.empty_log(runs)
         curves = {name: np.zeros(log.tallies.shape) for name in self.curves}
         self._position.fill(0)
+        # A fixed policy's value in a fixed world is found once, not at every checkpoint.
+        moves = self.recipe.agent.keeps_values or len(self.assembly.stages) > 1
         for rows in self._stretches(runs):
-            orders = Orders(rows, SLICE, at_checkpoints=bool(curves))
+            orders = Orders(rows.stop, SLICE, at_checkpoints=moves and bool(curves))
             while (status := self.assembly.advance(self._course, log, self._position, orders)) != Status.DONE:
                 row, _, checkpoint, *_ = self._position.item(0)
                 if status == Status.CHECKPOINT:
-                    yardstick = self._yardsticks[self.assembly.phase]
-                    for name, curve in curves.items():
-                        curve[row, checkpoint - 1] = getattr(yardstick, name)(self.assembly.agent)
+                    self._measure(curves, (row, checkpoint - 1))
                 on_pause(row + checkpoint / len(self.checkpoints))
-            on_pause(rows)
+            if not moves:
+                self._measure(curves, rows)
+            on_pause(rows.stop)
         if self.assembly.stage.mdp.costs:
             for amounts in (log.totals, log.tallies, log.episodes):
                 amounts["reward"] = 0.0 - amounts["reward"]
@@ -117,6 +118,10 @@ class Runner:
             self.experiment.seed, runs, self.checkpoints, self._episodes, len(self.assembly.stage.measures)
         )
 
+    def _measure(self, curves: dict[str, Floats], where: tuple[int, int] | slice) -> None:
+        for name, curve in curves.items():
+            curve[where] = getattr(self._yardsticks[self.assembly.phase], name)(self.assembly.agent)
+
     def _arguments(self, log: Log, orders: Orders) -> tuple[Any, ...]:
         return self._course, self.assembly.agent, self.assembly.world, log, self._position, orders
 
@@ -124,14 +129,14 @@ class Runner:
         self.assembly = Assembly(self.recipe, stages)
         self._yardsticks = [Yardstick(self.recipe, stage) for stage in stages if isinstance(stage, ListedStage)]
 
-    def _stretches(self, runs: range) -> Iterator[int]:
-        """How many rows the loop may fill before Python has to set the world up again."""
+    def _stretches(self, runs: range) -> Iterator[slice]:
+        """The rows that the loop may fill before Python has to set the world up again."""
         new_each_run = self.assembly.stage.mdp.varies_by_run
         if not new_each_run and len(self.assembly.stages) == 1:
-            yield len(runs)
+            yield slice(0, len(runs))
             return
         for row, run in enumerate(runs):
             if new_each_run:
                 self._stage(stages_for(self.recipe, run=run))
             self.assembly.enter(0)
-            yield row + 1
+            yield slice(row, row + 1)
