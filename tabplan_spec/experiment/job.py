@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from tabplan_spec.compiled.threads import cores
+from tabplan_spec.exact.task import stopwatch
 from tabplan_spec.experiment.arms import Arm, Point, Progress, described, worlds_of
 from tabplan_spec.experiment.bench import Bench
 from tabplan_spec.experiment.folder import Folder
@@ -149,15 +150,15 @@ class Job:
         if isinstance(self._workers, Cluster):
             self._ready_cluster(self._workers)
         entries = [Entry(self._benches[arm.point], arm.agent, f"arm-{arm.index}") for arm in self._arms]
-        schedule, began = Schedule(entries, self._workers, folder), time.perf_counter()
-        samples = schedule.carry_out(lambda done, total: self._progress(done, total, "running"))
-        seconds = time.perf_counter() - began
+        schedule = Schedule(entries, self._workers, folder)
+        with stopwatch() as seconds:  # an exact curve may yet need one more of the solver's kernels
+            samples = schedule.carry_out(lambda done, total: self._progress(done, total, "running"))
         optima: Callable[[], Optima] = partial(self._optima_later, samples)
         if not optimum or folder or self._cluster is not None or self._progress_is_heard:
             known = self._optima(samples, folder) if optimum else ({}, [])
             optima = lambda: known  # noqa: E731
         results = Fresh(self._spec, self._arms, samples, list(self._notes), optima)
-        results.seconds, results.resumed_runs = seconds, schedule.recalled
+        results.seconds, results.resumed_runs = seconds(), schedule.recalled
         return results
 
     def _optima_later(self, samples: Sequence[Sample]) -> Optima:
