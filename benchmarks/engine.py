@@ -39,7 +39,7 @@ def update_rate(layout, agent, steps):
     began = time.perf_counter()
     totals = runner.run(runs).log.totals
     seconds = time.perf_counter() - began
-    return f"{totals['updates'].sum() / seconds / 1e6:.1f} M updates/s, {totals['steps'].sum() / seconds / 1e6:.1f} M steps/s"
+    return ", ".join(f"{totals[name].sum() / seconds / 1e6:.1f} M {name}/s" for name in ("updates", "steps"))
 
 
 def host_step():

@@ -16,26 +16,29 @@ if TYPE_CHECKING:
 
 
 @inline
-def top_of(scores: Floats, count: int) -> tuple[float, int, int]:
-    """The highest of the first `count` scores, how many share it, and the position of the last that does."""
-    best, ties, position = scores[0], 0, 0
-    for each in range(1, count):
-        best = scores[each] if scores[each] > best else best
-    for each in range(count):
-        ties += scores[each] == best
-        position = each if scores[each] == best else position
+def top_of(scores: Floats, low: int, high: int) -> tuple[float, int, int]:
+    """The highest score from `low` up to `high`, how many share it, and the position of the first that does."""
+    best, ties, position, each = scores[unsigned(low)], 1, low, low + 1
+    while each < high:
+        score = scores[unsigned(each)]
+        # As arithmetic, because the processor cannot guess which score will be the higher.
+        position += (each - position) * (score > best)
+        ties = ties * (score <= best) + (score >= best)
+        best = score if score > best else best
+        each += 1
     return best, ties, position
 
 
 @inline
-def argmax(scores: Floats, count: int, rng: Rng) -> int:
+def argmax(scores: Floats, low: int, high: int, rng: Rng) -> int:
     """The position of the highest score. Ties are broken uniformly at random."""
-    best, ties, position = top_of(scores, count)
+    best, ties, position = top_of(scores, low, high)
     if ties > 1:
-        rank, position = signed(rng.below(ties)), 0
-        for each in range(count):
-            rank -= scores[each] == best
-            position += rank >= 0
+        rank, each = signed(rng.below(ties)), position + 1
+        while each < high:
+            position += rank > 0
+            rank -= scores[unsigned(each)] == best
+            each += 1
     return position
 
 
@@ -61,14 +64,16 @@ class EpsilonGreedy(NamedTuple):
         low, high = agent.pairs(state)
         if rng.uniform() < self.epsilon_in(agent, state):
             return low + signed(rng.below(high - low))
+        if not self.kappa:
+            return argmax(agent.values.estimates, low, high, rng)
         self.write_scores(agent, low, high)
-        return low + argmax(agent.scratch, high - low, rng)
+        return low + argmax(agent.scratch, 0, high - low, rng)
 
     def write_chances(self, agent: Agent, state: int) -> None:
         low, high = agent.pairs(state)
         self.write_scores(agent, low, high)
         epsilon, scores = self.epsilon_in(agent, state), agent.scratch
-        best, ties, _ = top_of(scores, high - low)
+        best, ties, _ = top_of(scores, 0, high - low)
         exploring, exploiting = epsilon / (high - low), (1 - epsilon) / ties
         for each in range(high - low):
             scores[each] = exploring + exploiting * (scores[each] == best)
@@ -116,7 +121,7 @@ class UpperConfidenceBound(NamedTuple):
             tries = agent.history.tries[pair]
             doubt = self.exploration * math.sqrt(log_visits / tries) if tries else math.inf
             agent.scratch[pair - low] = agent.values.estimates[pair] + doubt
-        return low + argmax(agent.scratch, high - low, rng)
+        return low + argmax(agent.scratch, 0, high - low, rng)
 
 
 @part

@@ -113,7 +113,7 @@ class DoubleQLearning(NamedTuple):
         if low < high:
             for pair in range(low, high):
                 agent.scratch[pair - low] = q[pair] + side * self.gap[pair]
-            favourite = low + argmax(agent.scratch, high - low, rng)
+            favourite = low + argmax(agent.scratch, 0, high - low, rng)
             target += agent.values.discount * (q[favourite] - side * self.gap[favourite])
         error = target - (q[step.pair] + side * self.gap[step.pair])
         half_change = agent.values.step_size.take(agent, step.pair) * error / 2

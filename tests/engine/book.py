@@ -44,7 +44,7 @@ def dyna_q(actions, world, start, steps, *, n, alpha, gamma, epsilon, seed, kapp
             a = acting.pick(best) if len(best) > 1 else best[0]
         r, after = world[s][a]
         update(s, a, r, after)
-        model.setdefault(s, {} if kappa is None else {other: (0.0, s) for other in actions[s]})[a] = r, after
+        model.setdefault(s, {} if kappa is None else dict.fromkeys(actions[s], (0.0, s)))[a] = r, after
         for row in tau.values():
             for other in row:
                 row[other] += 1
