@@ -223,7 +223,9 @@ class Parser:
         if letters.count(letter) < _RUN or any(colons.count(":") < _RUN for colons in middle[::2]):
             return False
         try:
-            columns = [list(map(axis.__getitem__, words)) for axis, words in zip(entries.axes, middle[1::2], strict=True)]
+            columns = [
+                list(map(axis.__getitem__, words)) for axis, words in zip(entries.axes, middle[1::2], strict=True)
+            ]
             values = np.array(numbers, float)
         except (KeyError, ValueError):
             return False

@@ -16,6 +16,7 @@ _REWARDS = r"(?:\[(?<rewards>[^\]]*)\])?"
 _OBSERVATION = r"\s*(?:\{[0-9]+\})?\s*"
 _STATE = rf"^state\s+(?<number>[0-9]+){_OBSERVATION}{_REWARDS}{_OBSERVATION}(?<labels>(?:[^\[\s].*)?)$"
 _ACTION = rf"^action\s+(?<name>[^\s\[]\S*)\s*{_REWARDS}$"
+_FIRST_REWARDS = re.compile(r"^[ \t]*(?:state|action)[^\[\n]*\[(.*?)\]", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -150,5 +151,7 @@ def _header(file: TextFile) -> Header:
     placeholders = dict(re.findall(r"(\$\S+)\s*:\s*(.*)", texts["placeholders"]))
     # Storm writes a space after each name, so a model without a name shows as a space with nothing before it.
     names = re.split(r"[ \t]", texts["reward_models"].rstrip())
-    names += [""] * (texts["reward_models"].endswith("  ") and "" not in names)
+    first = _FIRST_REWARDS.search(file.text, end.end())
+    if texts["reward_models"].endswith("  ") and first and first[1].count(",") == len(names):
+        names.append("")
     return Header(texts["type"].upper(), names, placeholders, sections, len(lines))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -44,7 +45,7 @@ def read(spec: Spec, mdp: LogMdp) -> Table:
     counts = np.bincount(log.pair)
     is_rare, after_end = counts[log.pair] < mdp.min_count, is_end[rows.state]
     kept = ~is_rare & ~after_end
-    notes = []
+    notes = [*_look_alikes(log.states), *_look_alikes(log.actions)]
     if is_rare.any():
         notes.append(f"Pairs seen fewer than {mdp.min_count:,} times are left out: {(counts < mdp.min_count).sum():,}.")
     if after_end.any():
@@ -122,7 +123,8 @@ def _terminated(sheet: Sheet, mdp: LogMdp) -> Mask:
 
 def _coded(cells: pl.Series, variable: str, *, sink: bool) -> tuple[NDArray[np.uint32], Names]:
     """Integers are put in order, and are numbers to a rule. pandas writes 3 as 3.0 in a column that has gaps."""
-    index, labels = numbered(cells)
+    is_ascii = (cells.str.len_bytes() == cells.str.len_chars()).all()
+    index, labels = numbered(cells if is_ascii else cells.str.normalize("NFC"))  # é has two spellings
     if labels.str.contains(_INTEGER).all() and not labels.str.ends_with(".0").all():
         values, rank = np.unique(labels.str.strip_suffix(".0").cast(pl.Int64).to_numpy(), return_inverse=True)
         codes = np.append(values, values[-1] + 1) if sink else values
@@ -131,6 +133,16 @@ def _coded(cells: pl.Series, variable: str, *, sink: bool) -> tuple[NDArray[np.u
     while end in labels:
         end = f"({end})"
     return index, Names.listed(variable, [*labels.to_list(), *[end] * sink])
+
+
+def _look_alikes(names: Names) -> Iterator[str]:
+    """In a log, a slip in a name splits the evidence without breaking any sum."""
+    variable = names.space.variables[0]
+    labels = pl.Series(variable.labels or (), dtype=pl.String)
+    plain = labels.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"[\s\p{C}]|\.$", "")
+    if len(repeated := plain.filter(plain.is_duplicated())):
+        one, other = labels.filter(plain == repeated[0])[:2]
+        yield f"`{one}` and `{other}` look alike, but count as two {variable.name}s. If they are one, mend the log."
 
 
 def _among(states: NDArray[np.integer], log: _Log) -> Mask:

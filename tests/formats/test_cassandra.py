@@ -89,7 +89,9 @@ def test_wildcards_cost_only_what_they_fill(tmp_path):
     assert problem_from(tmp_path, "m.mdp", text + "T: 0 uniform", limits=limits).code == "over-limit"
 
 
-@pytest.mark.parametrize("fault", [None, "T: 0 : 300 : 600 1", "T: 0 : 300 : 0 2", "T: 0 : 300 : 0 0.5", "T: 0 : 300 0 1"])
+@pytest.mark.parametrize(
+    "fault", [None, "T: 0 : 300 : 600 1", "T: 0 : 300 : 0 2", "T: 0 : 300 : 0 0.5", "T: 0 : 300 0 1"]
+)
 def test_long_runs_of_entries(tmp_path, fault):
     lines = ["discount: .5 states: 600 actions: 1"] + [f"T: 0 : {s} : {(s + 1) % 600} 1" for s in range(600)]
     lines += [f"R: * : {s} : * {s}" for s in range(600)]

@@ -68,3 +68,8 @@ def test_what_the_format_lacks_is_asked_for(tmp_path, key):
 def test_a_fault_gives_its_line_and_cause(tmp_path, old, new, line, words):
     problem = problem_from(tmp_path, "m.drn", DRN.replace(old, new), **TIME)
     assert problem.line == line and words in problem.message
+
+
+def test_spaces_after_the_reward_models_name_another_only_if_there_is_one(tmp_path):
+    for text in (DRN.replace("\n", "  \n"), DRN.replace("time money ", "time  ")):
+        assert start_value(table_from(tmp_path, "m.drn", text, **TIME)) == pytest.approx(4)

@@ -81,3 +81,8 @@ def test_the_estimate_is_that_of_a_plain_loop(tmp_path, steps, min_count):
     for pair, rows in seen.items():
         afters = [after for _, after in rows]
         assert chances[pair] == pytest.approx({after: afters.count(after) / len(rows) for after in afters})
+
+
+def test_names_that_look_alike(tmp_path):
+    table = table_from(tmp_path, "log.csv", HEADER + "caf\u00e9,go,1,cafe\u0301\ncafe\u0301,GO,1,caf\u00e9\n", **AS_LOG)
+    assert list(table.states) == ["caf\u00e9"] and "`go` and `GO` look alike" in table.notes[1]
