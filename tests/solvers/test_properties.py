@@ -6,7 +6,7 @@ from math import inf, isnan
 from unittest.mock import patch
 
 import numpy as np
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tabplan_spec import SpecError
@@ -20,8 +20,11 @@ undiscounted = st.one_of(
     for rewards in [(0, -1, -2), (0, 0, 1, -1, -3), (1, -1, -1, -2)]
     for must_end in (False, True)
 )
-endless = st.one_of(tables(), undiscounted, tables(discounts=[1]))
+mostly_free = tables(discounts=[1], terminal=True, rewards=(0, 0, 0, -1), must_end=True, deterministic=True)
+endless = st.one_of(tables(), undiscounted, mostly_free, tables(discounts=[1]))
 methods = st.sampled_from(METHODS)
+# The cases that matter are rare, and examples are cheap.
+many = settings(max_examples=max(400, settings().max_examples))
 
 
 @contextmanager
@@ -61,6 +64,7 @@ def can_gain_for_ever(table, by_policy):
     return False
 
 
+@many
 @given(endless, methods, st.booleans())
 def test_the_bound_holds_the_optimum_and_the_policy_attains_it(table, method, large):
     by_policy = [reference.totals(table, as_chances(table, policy)) for policy in every_policy(table)]
@@ -101,6 +105,7 @@ def test_backward_induction_is_right_in_every_period(table, final):
         assert within(evaluated.error_bound, evaluated.values[period], truth)
 
 
+@many
 @given(with_a_policy(endless), st.booleans())
 def test_a_given_policy_gets_its_exact_value(case, large):
     table, chance = case
