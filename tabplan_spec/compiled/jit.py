@@ -113,5 +113,5 @@ class _PartMethods(templates.AttributeTemplate):  # type: ignore[misc]
     key = types.BaseNamedTuple
 
     def generic_resolve(self, part: Any, name: str) -> Any:
-        template = _methods.get((part.instance_class, name))
+        template = next(filter(None, (_methods.get((cls, name)) for cls in part.instance_class.__mro__)), None)
         return template and types.BoundFunction(template, part)

@@ -86,8 +86,7 @@ class Agent:
             index = self._state(state)
             if assembly.stage.is_terminal(index):
                 raise ValueError(f"state {state!r} is terminal, so it has no action")
-            pair = assembly.call(steps.decide, index)
-            assembly.raise_failure()
+            pair = assembly.decide(index)
             self._kept.prepared = True
             return assembly.stage.action_of(index, pair, state)
 
@@ -110,6 +109,7 @@ class Agent:
                 reached = stage.end_state
             else:
                 reached = stage.next_state_of(next_state, index, period)
+                assembly.keep_up()
             ended = stage.is_terminal(reached)
             if terminated and not ended:
                 reached, ended = stage.end_state, True
@@ -175,7 +175,9 @@ class Agent:
         return max if self._sign > 0 else min
 
     def _state(self, key: Key) -> int:
-        return self._assembly.stage.state_of(key, self._period)
+        state = self._assembly.stage.state_of(key, self._period)
+        self._assembly.keep_up()
+        return state
 
     def _by_pair(self, read: Callable[..., NDArray[Any]], state: Key | None) -> dict[Any, Any]:
         with self._lock:

@@ -12,6 +12,7 @@ from tabplan_spec.compiled.rng import Rng, scramble
 from tabplan_spec.engine.history import History
 from tabplan_spec.engine.memory import wipe
 from tabplan_spec.engine.protocols import (
+    NONE,
     ExplicitPolicy,
     Learner,
     Model,
@@ -22,6 +23,7 @@ from tabplan_spec.engine.protocols import (
     notice,
     prepare,
     review,
+    think,
 )
 from tabplan_spec.engine.values import Values
 from tabplan_spec.tables import Floats, Indices
@@ -72,14 +74,23 @@ class Agent(NamedTuple):
         self.acting_rng.word[0] = stream(seed, run, ACTING_STREAM)
         self.learning_rng.word[0] = stream(seed, run, LEARNING_STREAM)
         self.values.initialise()
+        self.review_model()
+
+    def review_model(self) -> None:
         review(self.planner, self)
+        review(self.act, self)
 
     def get_ready(self, state: int) -> None:
         self.clock[0].t = self.clock[0].steps + 1
         prepare(self.planner, self, state)
 
-    def decide(self, state: int) -> int:
-        self.get_ready(state)
+    def decide(self, state: int, work: int, resumed: bool) -> int:
+        """A pair; or NONE, if a look-ahead needs more than `work` simulated steps and has to be `resumed`."""
+        if not resumed:
+            self.get_ready(state)
+            prepare(self.act, self, state)
+        if not think(self.act, self, self.clock[0].simulated_steps + work):
+            return NONE
         return self.act.choose(self, state, self.acting_rng)
 
     def observe(self, step: Step) -> None:
@@ -116,4 +127,4 @@ class Agent(NamedTuple):
         return signed(self.first_pair[unsigned(state)]), signed(self.first_pair[unsigned(state) + unsigned(1)])
 
     def fits_a_step(self) -> bool:
-        return has_room(self.learner, self) and has_room(self.model, self)
+        return has_room(self.learner, self) and has_room(self.model, self) and has_room(self.act, self)

@@ -13,7 +13,7 @@ from tabplan_spec.compiled import inline, kernel, part, unsigned
 from tabplan_spec.compiled.rng import Rng, scramble
 from tabplan_spec.engine.agent import WORLD_STREAM, Agent, stream
 from tabplan_spec.engine.log import Log
-from tabplan_spec.engine.protocols import NONE, Step, World, review
+from tabplan_spec.engine.protocols import NONE, Step, World, has_cut
 
 NEVER = 2**62
 
@@ -38,6 +38,7 @@ POSITION = np.dtype(
         ("begun", np.bool_),
         ("checkpoint", np.int64),  # the next to be reached
         ("state", np.int64),  # NONE between episodes
+        ("thinking", np.bool_),  # a decision is half made
         ("world_seed", np.uint64),
         ("last_pair", np.int64),
         ("last_reward", np.float64),
@@ -87,19 +88,20 @@ class Interaction(NamedTuple):
             if not agent.fits_a_step():
                 return Status.GROW
             if now.state != NONE:
-                self.real_step(agent, world, log, now, orders.forced_pair)
+                self.real_step(agent, world, log, now, orders.forced_pair, pause_at - work_done(agent))
         return Status.FAILED if world.has_failed() or clock.failed else Status.CHECKPOINT
 
-    def real_step(self, agent: Agent, world: World, log: Log, now: Any, forced_pair: int) -> None:
+    def real_step(self, agent: Agent, world: World, log: Log, now: Any, forced_pair: int, work: int) -> None:
         state, length = now.state, agent.clock[0].episode_steps + 1
-        pair = agent.decide(state)
-        if world.has_failed() or agent.clock[0].failed:
+        pair = agent.decide(state, work, now.thinking)
+        now.thinking = pair == NONE
+        if pair == NONE or world.has_failed() or agent.clock[0].failed:
             return
         pair = pair if forced_pair == NONE else forced_pair
         reward, next_state, ended = world.step(state, pair, self.rng, log.measures[now.row])
         if world.has_failed():
             return
-        step = Step(state, pair, reward, next_state, ended, not ended and length >= self.longest_episode)
+        step = Step(state, pair, reward, next_state, ended, not ended and (length >= self.longest_episode or has_cut(world)))
         log.add_step(now.row, agent.clock[0].episodes, step)
         agent.observe(step)
         now.state = NONE if step.ended or step.cut else next_state
@@ -169,6 +171,6 @@ def is_finite(agent: Agent) -> bool:
 @kernel
 def follow_change(agent: Agent, stranded_in: int) -> None:
     """If the changed world leaves the agent nowhere to act, `stranded_in` is where it stood, and the episode is cut."""
-    review(agent.planner, agent)
+    agent.review_model()
     if stranded_in != NONE:
         agent.break_off(stranded_in)

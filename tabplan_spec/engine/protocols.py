@@ -116,13 +116,25 @@ class Schedule(Protocol):
 
 
 @hook
-def review(self: Planner, agent: Agent) -> None:
+def review(self: Planner | Policy, agent: Agent) -> None:
     """The model is new as a whole: a run begins, or a given model has followed a change."""
 
 
 @hook
-def prepare(self: Planner, agent: Agent, state: int) -> None:
+def prepare(self: Planner | Policy, agent: Agent, state: int) -> None:
     """The agent is about to act in `state`."""
+
+
+@hook
+def think(self: Policy, agent: Agent, pause_at: int) -> bool:
+    """Look ahead, until `clock.simulated_steps` comes to `pause_at`. Returns whether the policy is ready to choose."""
+    return True
+
+
+@hook
+def has_cut(self: World) -> bool:
+    """Whether the world itself stopped the episode short at its last step."""
+    return False
 
 
 @hook
@@ -136,6 +148,6 @@ def interrupt(self: Learner, agent: Agent, state: int) -> None:
 
 
 @hook
-def has_room(self: Learner | Model, agent: Agent) -> bool:
+def has_room(self: Learner | Model | Policy, agent: Agent) -> bool:
     """Whether one more step fits. If not, the loop returns to Python, which builds a roomier agent."""
     return True

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from tabplan_spec.compiled import kernel
+from tabplan_spec.compiled.rng import Rng
 from tabplan_spec.engine.agent import Agent
-from tabplan_spec.engine.protocols import Step
+from tabplan_spec.engine.protocols import Step, World
 from tabplan_spec.tables import Floats
 
 
@@ -14,8 +15,13 @@ def begin(agent: Agent, seed: int, run: int) -> None:
 
 
 @kernel
-def decide(agent: Agent, state: int) -> int:
-    return agent.decide(state)
+def decide(agent: Agent, state: int, work: int, resumed: bool) -> int:
+    return agent.decide(state, work, resumed)
+
+
+@kernel
+def start(world: World, rng: Rng) -> int:
+    return world.start(rng)[0]
 
 
 @kernel

@@ -8,14 +8,17 @@ from typing import Any, TypeVar, cast
 from numpy.typing import NDArray
 
 from tabplan_spec.compiled import ready
+from tabplan_spec.compiled.pace import Pace
 from tabplan_spec.compiled.programs import CULPRIT, Formula
 from tabplan_spec.engine.agent import Agent
+from tabplan_spec.engine.expectimax import Expectimax
 from tabplan_spec.engine.log import Log
 from tabplan_spec.engine.loop import NEVER, Deliberation, Interaction, Orders, Status, advance, follow_change
 from tabplan_spec.engine.memory import memory_of, restore, sharing_memory
-from tabplan_spec.engine.protocols import NONE
-from tabplan_spec.engine.steps import begin
+from tabplan_spec.engine.protocols import NONE, has_room
+from tabplan_spec.engine.steps import begin, decide
 from tabplan_spec.interpreter.listed import ListedStage
+from tabplan_spec.interpreter.lookahead import roomier
 from tabplan_spec.interpreter.parts import Parts, Recipe
 from tabplan_spec.interpreter.stage import Stage
 from tabplan_spec.problems import SpecError
@@ -26,13 +29,13 @@ Result = TypeVar("Result")
 
 
 class Assembly:
-    """It belongs to one thread. Its stages may be shared."""
+    """It belongs to one thread. Its stages may be shared, if they say so."""
 
     def __init__(self, recipe: Recipe, stages: Sequence[Stage], room: int = FIRST_ROOM) -> None:
         self.recipe, self.stages, self.room = recipe, stages, room
         self._worlds = [stage.world() for stage in stages]
         self._formulas: list[tuple[Any, Formula]] = []
-        self._agents = [self._built(0)]
+        self._agents, self._pace = [self._built(0)], Pace()
         self.enter(0)
 
     def enter(self, phase: int) -> None:
@@ -53,7 +56,10 @@ class Assembly:
     def advance(self, course: Interaction | Deliberation, log: Log, position: NDArray[Any], orders: Orders) -> Status:
         """Call the loop, and answer what it asks for, until it is done, pauses or stops at a checkpoint."""
         while True:
-            status = advance(course, self.agent, self.world, log, position, orders._replace(change_at=self.change_at))
+            paced = orders._replace(work=min(orders.work, self._pace.start()), change_at=self.change_at)
+            status = advance(course, self.agent, self.world, log, position, paced)
+            if status == Status.PAUSE and paced.work < orders.work:
+                self._pace.used_up()
             match status:
                 case Status.GROW:
                     self.grow()
@@ -68,6 +74,25 @@ class Assembly:
                 case _:
                     return Status(status)
 
+    def decide(self, state: int, on_pause: Callable[[], None] | None = None, resumed: bool = False) -> int:
+        """The pair that the agent takes. A long look-ahead comes back here many times a second."""
+        while (pair := self.call(decide, state, self._pace.start(), resumed)) == NONE:
+            self.raise_failure()
+            if has_room(self.agent.act, self.agent):
+                self._pace.used_up()
+            else:
+                self.grow()
+            if on_pause:
+                on_pause()
+            resumed = True
+        self.raise_failure()
+        return pair
+
+    def keep_up(self) -> None:
+        """Call it once the stage has been told of a state: a simulator's may then have outgrown the agent."""
+        if self.agent.first_pair is not self.stage.first_pair:
+            self._rebuild()
+
     def change(self, state: int) -> int:
         """Go on to the next phase. Returns where an agent in `state` now stands; NONE if its episode is over."""
         before = self.stage
@@ -80,9 +105,17 @@ class Assembly:
         return NONE if is_stranded else arrived
 
     def grow(self) -> None:
-        """Rebuild the agent with twice the room, and for as many states as its stage now has."""
-        memory = dict(memory_of(self.agent))
-        self.room, self._formulas = 2 * self.room, []
+        """Give the agent more of the room that it has run out of."""
+        act: Any = self.agent.act
+        if isinstance(act, Expectimax) and not act.has_room(self.agent):
+            act = roomier(act, self.stage, self.recipe)
+            self.agent = self._agents[self.phase] = self.agent._replace(act=act)
+        else:
+            self.room *= 2
+            self._rebuild()
+
+    def _rebuild(self) -> None:
+        memory, self._formulas = dict(memory_of(self.agent)), []
         self._agents = [self._built(0)]
         if len(self._agents[0].values.estimates) > len(memory["values.estimates"]):
             begin(self._agents[0], 0, 0)  # for the initial values of the new states
@@ -92,6 +125,7 @@ class Assembly:
     def raise_failure(self) -> None:
         """Raise what went wrong, if anything did, in the user's own expressions or simulator."""
         if failure := self.stage.failure(self.world):
+            self.agent.clock["failed"] = 0
             raise failure
         if self._formulas and self.agent.clock["failed"][0]:
             raise next(checked.error(formula) for checked, formula in self._formulas if formula.memory[CULPRIT])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from tabplan_spec.engine.acting import Equiprobable, Tabulated
 from tabplan_spec.engine.memory import constant
 from tabplan_spec.engine.models import GivenModel
 from tabplan_spec.engine.protocols import NONE, Model, Policy, World
+from tabplan_spec.engine.views import Leaf, TabulatedLeaf
 from tabplan_spec.engine.worlds import TableWorld
 from tabplan_spec.interpreter.stage import Key, Stage
 from tabplan_spec.mdp import Mdp
@@ -64,6 +65,13 @@ class ListedStage(Stage):
         chances = np.zeros(self.first_pair[-1])
         chances[self.aligned.pair_ids] = self.chances(policy, place, matters)
         return Tabulated(constant(chances))
+
+    def leaf(self, text: str, place: Place) -> Leaf:
+        from tabplan_spec.rules import state_values
+
+        values = np.zeros(len(self.first_pair) - 1)
+        values[self.aligned.state_ids] = state_values(text, self.table, cast(Spec, self.spec), place)
+        return TabulatedLeaf(constant(self.table.shown(values)))
 
     def chances(self, policy: Any, place: Place, matters: Matters) -> Floats:
         """A fixed policy over the table's own pairs. It is kept, since it may take solving the MDP."""
@@ -127,7 +135,7 @@ class ListedStage(Stage):
             own = names.find(key)
             if own is None and self._has_periods:
                 own = names.find(f"{key},period={period}" if isinstance(key, str) else {**key, "period": period})
-        elif _is_index(key):
+        elif is_index(key):
             own = self._indexed_state(int(key), period)  # type: ignore[call-overload]
         if own is None:
             near = isinstance(key, str) and len(names) < _NEAR_ENOUGH_TO_SEARCH and did_you_mean(key, names)
@@ -144,7 +152,7 @@ class ListedStage(Stage):
         return index if source.horizon is None or index >= count else min(period, source.horizon) * count + index
 
     def _find_pair(self, state: int, key: Key) -> int:
-        action = self.table.actions.find(key) if isinstance(key, str | Mapping) else key if _is_index(key) else None
+        action = self.table.actions.find(key) if isinstance(key, str | Mapping) else key if is_index(key) else None
         pairs = self.aligned.shared.pairs(state)
         for pair in pairs:
             if self._actions[pair] == action:
@@ -153,5 +161,5 @@ class ListedStage(Stage):
         raise ValueError(f"state `{self.state_name(state)}` has no action {key!r}; it has {offered or 'none'}")
 
 
-def _is_index(key: object) -> bool:
+def is_index(key: object) -> bool:
     return isinstance(key, int | np.integer) and not isinstance(key, bool)

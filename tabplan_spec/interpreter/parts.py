@@ -16,6 +16,7 @@ from tabplan_spec.engine.heap import Heap
 from tabplan_spec.engine.memory import constant, counter
 from tabplan_spec.engine.protocols import NONE, ExplicitPolicy, Learner, Model, Planner, Policy, Schedule, World
 from tabplan_spec.fit import best_conceivable, is_deterministic
+from tabplan_spec.interpreter.lookahead import look_ahead
 from tabplan_spec.interpreter.stage import Stage
 from tabplan_spec.limits import Limits
 from tabplan_spec.policies import Matters
@@ -23,7 +24,6 @@ from tabplan_spec.problems import Place
 from tabplan_spec.spec import Spec, slots
 from tabplan_spec.spec.agents import AgentSpec
 from tabplan_spec.spec.jobs import Experiment
-from tabplan_spec.tables.table import owners
 
 if TYPE_CHECKING:
     from tabplan_spec.compiled.programs import Formula
@@ -97,7 +97,8 @@ class Parts:
                 return self.policy("random", "reached", "act")
             case slots.Fixed():
                 return self.policy(act.policy, "reached", "act", "policy")
-        raise NotImplementedError(act.kind)
+            case slots.Search() | slots.Rollout() | slots.Mcts():
+                return look_ahead(self, act)
 
     def learner(self) -> Learner:
         match learn := self.written.learn:
@@ -148,7 +149,7 @@ class Parts:
             case slots.Current():
                 return planning.CurrentStatePlanner(NONE if plan.steps is None else plan.steps, self.update(plan))
             case slots.Prioritized():
-                queue = Heap.empty(self.pairs), constant(owners(self.stage.first_pair))
+                queue = Heap.empty(self.pairs), self.stage.state_of_pair
                 look_back = self.written.learn.kind != "none"
                 return planning.PrioritizedPlanner(
                     self.steps(plan), self.update(plan), plan.threshold, *queue, look_back

@@ -8,13 +8,20 @@ from typing import Any
 
 import numpy as np
 
+from tabplan_spec.compiled.programs import Words
+from tabplan_spec.compiled.rng import Rng
+from tabplan_spec.engine import steps
+from tabplan_spec.engine.expectimax import AllOutcomes, Breadth
 from tabplan_spec.engine.history import History
+from tabplan_spec.engine.memory import constant
+from tabplan_spec.engine.views import Base, IndexedBase, Leaf, View
 from tabplan_spec.engine.protocols import Model, Policy, World
 from tabplan_spec.mdp import Mdp
 from tabplan_spec.policies import Matters
 from tabplan_spec.problems import Place
 from tabplan_spec.spec import Spec
 from tabplan_spec.tables import Indices
+from tabplan_spec.tables.table import owners
 
 Key = Hashable | Mapping[str, Any]
 """A host's word for a state or an action: a name, an index or variables; or anything, for its own simulator."""
@@ -30,6 +37,8 @@ class Stage(ABC):
     end_state: int
     """A terminal state, for a transition that a host says has ended the episode."""
     measures: tuple[str, ...] = ()
+    has_lasting_rows = True
+    """A row of its `view` means the same state in every phase, and to an agent that is saved and loaded."""
 
     def __init__(self, mdp: Mdp, spec: Spec | None, at_step: int = 0) -> None:
         self.mdp, self.spec, self.at_step = mdp, spec, at_step
@@ -49,6 +58,31 @@ class Stage(ABC):
     @abstractmethod
     def policy(self, policy: Any, place: Place, matters: Matters) -> Policy:
         """Any policy of the language but `greedy`."""
+
+    @property
+    def state_of_pair(self) -> Indices:
+        return constant(owners(self.first_pair))
+
+    def view(self, world: World) -> View | None:
+        """What a look-ahead sees of the true MDP, where that is not a model with numbered states."""
+        return None
+
+    def base(self, policy: Any, place: Place) -> Base:
+        """As `policy`, for simulations to follow."""
+        return IndexedBase(self.policy(policy, place, "after-any-first"))
+
+    def leaf(self, text: str, place: Place) -> Leaf:
+        raise place.error("agent-does-not-fit", "this MDP's states have no variables for a `leaf` to use")
+
+    def all_outcomes(self) -> Breadth:
+        return AllOutcomes()
+
+    def more_outcomes(self, breadth: Breadth, place: Place) -> Breadth:
+        """`all_outcomes`, with room to list more of them."""
+        return breadth
+
+    def start_state(self, world: World, rng: Rng) -> int:
+        return steps.start(world, rng)
 
     def history(self) -> History:
         return History.empty(len(self.first_pair) - 1, int(self.first_pair[-1]))
@@ -101,3 +135,10 @@ class Stage(ABC):
     @abstractmethod
     def action_of(self, state: int, pair: int, like: Key = "") -> Any:
         """The action as a name, an index or variables, whichever `like` is."""
+
+    def row_name(self, row: Words) -> Any:
+        """As `state_key`, for a state of a look-ahead."""
+        return self.state_key(row.item(0))
+
+    def row_action_name(self, row: Words, action: int) -> Any:
+        return self.action_of(row.item(0), self.first_pair.item(row.item(0)) + action)

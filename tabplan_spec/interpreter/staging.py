@@ -6,27 +6,47 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tabplan_spec.fit import needs_table
+from tabplan_spec.interpreter.hosted import SimulatorStage
 from tabplan_spec.interpreter.listed import ListedStage
 from tabplan_spec.interpreter.parts import Recipe
 from tabplan_spec.interpreter.stage import Stage
-from tabplan_spec.mdp import Mdp
+from tabplan_spec.mdp import Mdp, Simulator
 from tabplan_spec.spec import Spec
 from tabplan_spec.tables.alignment import aligned
 from tabplan_spec.tables.periods import unrolled
 
-Phase = tuple[int, Mdp, Spec | None]
+Phase = tuple[Mdp, Spec | None, int]
 
 
-def stages_for(recipe: Recipe, mdp: Mdp | None = None, run: int = 0) -> Sequence[Stage]:
-    """A stage for each phase of the spec's MDP in that run, or the one stage of an `mdp` that takes its place."""
+def stages_for(recipe: Recipe, mdp: Mdp | None = None, run: int = 0, *, listed: bool = False) -> Sequence[Stage]:
+    """A stage for each phase of the spec's MDP in that run, or the one stage of an `mdp` that takes its place.
+
+    Rules get a table only if the agent needs one, or if it is asked for with `listed`.
+    """
     spec = recipe.spec
     if mdp is not None:
-        return _listed([(0, mdp, spec)], recipe)
+        return _staged([(mdp, spec, 0)], recipe, listed)
     assert spec is not None
     seed = int(np.random.SeedSequence((spec.experiment.seed, run)).generate_state(1, np.uint64)[0])
-    return _listed([(at_step, Mdp.from_spec(spec, at_step, seed), phase) for at_step, phase in spec.phases()], recipe)
+    return _staged([(Mdp.from_spec(spec, step, seed), phase, step) for step, phase in spec.phases()], recipe, listed)
 
 
-def _listed(phases: Sequence[Phase], recipe: Recipe) -> Sequence[Stage]:
-    tables = aligned([unrolled(mdp.table, recipe.limits) for _, mdp, _ in phases])
-    return [ListedStage(mdp, spec, at_step, table) for (at_step, mdp, spec), table in zip(phases, tables, strict=True)]
+def _staged(phases: Sequence[Phase], recipe: Recipe, listed: bool) -> Sequence[Stage]:
+    mdps, needs_numbers = [mdp for mdp, _, _ in phases], needs_table(recipe.agent, recipe.experiment)
+    if isinstance(mdps[0].simulator, Simulator):
+        return [SimulatorStage(mdps[0], needs_numbers)]
+    kind: type[ListedStage]
+    if mdps[0].simulator is not None:
+        from tabplan_spec.interpreter.stepped import SteppedStage, outline
+
+        kind, tables = SteppedStage, [unrolled(outline(mdp), recipe.limits) for mdp in mdps]
+    elif mdps[0].rules is not None:
+        from tabplan_spec.interpreter.generated import GeneratedStage, ListedRulesStage, rules_tables
+
+        if not (listed or needs_numbers):
+            return [GeneratedStage(*phase, mdps) for phase in phases]
+        kind, tables = ListedRulesStage, rules_tables(mdps)
+    else:
+        kind, tables = ListedStage, [unrolled(mdp.table, recipe.limits) for mdp in mdps]
+    return [kind(*phase, table) for phase, table in zip(phases, aligned(tables), strict=True)]

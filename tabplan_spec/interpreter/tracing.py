@@ -38,7 +38,7 @@ class Tracer:
 
     def __init__(self, spec: Spec, label: str, run: int = 0) -> None:
         recipe = Recipe.of(spec, label)
-        self.assembly = Assembly(recipe, stages_for(recipe, run=run))
+        self.assembly = Assembly(recipe, stages_for(recipe, run=run, listed=True))
         self._course = Interaction(False, spec.experiment.max_episode_steps, Rng(np.zeros(1, np.uint64)))
         self._log = Log.empty(
             spec.experiment.seed, range(run, run + 1), np.ones(1, np.int64), 0, len(self.stage.measures)

@@ -30,6 +30,7 @@ from tabplan_spec.spec.fields import (
 from tabplan_spec.spec.mistakes import Mistake
 
 SCHEDULE_VARIABLES = ("t", "episode", "visits")
+DEFAULT_SIMULATIONS = 1000
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,18 @@
+"""How much work to give a kernel, so that it comes back to Python many times a second whatever a unit of work costs."""
+
+import time
+
+
+class Pace:
+    def __init__(self) -> None:
+        self._work, self._began = 16, 0.0
+
+    def start(self) -> int:
+        """The work for a call that is about to be made."""
+        self._began = time.perf_counter()
+        return self._work
+
+    def used_up(self) -> None:
+        """That call has done all the work that it was allowed."""
+        is_quick = time.perf_counter() - self._began < 0.02
+        self._work = self._work * 4 if is_quick else max(self._work // 2, 1)
