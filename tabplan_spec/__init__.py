@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tabplan_spec.decisions import Decision as Decision
+    from tabplan_spec.decisions import Estimate as Estimate
     from tabplan_spec.decisions import decide as decide
+    from tabplan_spec.decisions import estimate as estimate
     from tabplan_spec.embedding import Agent as Agent
     from tabplan_spec.embedding import agent as agent
     from tabplan_spec.embedding import load_agent as load_agent
@@ -31,6 +33,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "Agent": "embedding",
     "Decision": "decisions",
+    "Estimate": "decisions",
     "Evaluation": "exact",
     "Limits": "limits",
     "Mdp": "mdp",
@@ -41,6 +44,7 @@ _HOMES = {
     "SpecError": "problems",
     "agent": "embedding",
     "decide": "decisions",
+    "estimate": "decisions",
     "evaluate": "exact",
     "load": "loading",
     "load_agent": "embedding",

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from tabplan_spec.mdp import Mdp
+from tabplan_spec.mdp import Mdp, Simulator
 from tabplan_spec.problems import Place, Problem, SpecError, did_you_mean
 from tabplan_spec.spec import Spec, slots
 from tabplan_spec.spec.agents import AgentSpec
 from tabplan_spec.spec.jobs import Experiment
+
+if TYPE_CHECKING:
+    from tabplan_spec.rules import Rules
+    from tabplan_spec.tables import Space
 
 _VALUE_BASED = slots.Greedy | slots.EpsilonGreedy | slots.Softmax | slots.Ucb
 
@@ -56,6 +60,13 @@ def fixed_policies(agent: AgentSpec) -> Iterator[tuple[tuple[str, str], Any]]:
     for slot, key in (("act", "policy"), ("act", "base"), ("learn", "target")):
         if (policy := getattr(getattr(agent, slot), key, None)) is not None:
             yield (slot, key), policy
+
+
+def needs_table(agent: AgentSpec, experiment: Experiment) -> bool:
+    """Whether the agent keeps something for each state or is measured in each, rather than only sampling the world."""
+    is_measured = "greedy_value" in experiment.curves and isinstance(agent.act, slots.Fixed | slots.Random)
+    is_tabulated = any(not (p == "random" or isinstance(p, slots.PolicyRule)) for _, p in fixed_policies(agent))
+    return agent.keeps_values or isinstance(agent.model, slots.Learned) or is_tabulated or is_measured
 
 
 def is_deterministic(mdp: Mdp) -> bool:
@@ -188,18 +199,103 @@ class _Fit:
 
     def on(self, mdp: Mdp) -> Iterator[Problem]:
         agent = self.agent
+        if mdp.rules is not None and needs_table(agent, self.experiment) and (problems := self.too_large(mdp)):
+            yield from problems
+            return
         if getattr(agent.model, "untried", None) == "optimistic" and best_conceivable(agent, mdp) is None:
             message = "`optimistic` needs a bound on values, which this MDP does not give"
             hint = "set `initial_value` to a value that no action can beat"
             yield self._misfit(("model", "untried"), message, hint, "agent-does-not-fit")
-        if mdp.simulator is None and mdp.rules is None:
+        if isinstance(mdp.simulator, Simulator):
+            yield from self.on_simulator()
+        elif mdp.simulator is not None:
+            yield from self.on_environment()
+        elif mdp.rules is None or needs_table(agent, self.experiment):
             yield from self.on_table(mdp)
+        else:
+            yield from self.on_rules(mdp.rules)
+
+    def too_large(self, mdp: Mdp) -> list[Problem]:
+        try:
+            mdp.build()
+        except SpecError as error:
+            if error.problems[0].code != "over-limit":
+                return error.problems
+            message = f"this agent needs every state listed, and the MDP is too large: {error.problems[0].message}"
+            hint = "act by `rollout`, `mcts`, `search` or a `rule` on `model: given`, with no learning and no curves"
+            return [self._misfit((), message, f"{hint}; or make the MDP smaller", "over-limit")]
+        return []
+
+    def on_rules(self, rules: Rules) -> Iterator[Problem]:
+        from tabplan_spec.rules import rule_formula
+
+        for (slot, key), policy in fixed_policies(self.agent):
+            try:
+                if isinstance(policy, slots.PolicyRule):
+                    rule_formula(policy.rule, rules.states, rules.actions, rules.spec, self.place / slot / key / "rule")
+            except SpecError as error:
+                yield from error.problems
+        yield from self.leaf_over(rules.states)
+
+    def leaf_over(self, states: Space) -> Iterator[Problem]:
+        if (text := self._leaf_expression) is None:
+            return
+        if self.spec is None:
+            yield self._unfit(("act", "leaf"), "an expression needs an MDP from a spec", "give a number, or `learned`")
+            return
+        from tabplan_spec.rules import leaf_formula
+
+        try:
+            leaf_formula(text, states, self.spec, self.place / "act" / "leaf")
+        except SpecError as error:
+            yield from error.problems
+
+    def on_simulator(self) -> Iterator[Problem]:
+        act, plan, opaque = self.agent.act, self.agent.plan, "a simulator's states have no names or variables"
+        for path, policy in fixed_policies(self.agent):
+            if policy not in ("random", "greedy"):
+                yield self._unfit(path, f"{opaque} for a policy to use", "use `random` or `greedy`")
+        if self._leaf_expression:
+            yield self._unfit(("act", "leaf"), f"{opaque} for an expression to use", "give a number, or `learned`")
+        if self.agent.model.kind != "given":
+            return
+        cannot, learn_one = "a simulator only gives samples", "or learn a model, with `model: counts`"
+        if isinstance(act, slots.Search) and act.width is None:
+            message = f"`search` lists every outcome of an action, and {cannot}"
+            yield self._unfit(("act",), message, f"sample some with `width`, such as `width: 5`; {learn_one}")
+        if plan.kind in ("prioritized", "trajectory", "sweep"):
+            message = f"`{plan.kind}` needs a model whose states are all known, and {cannot}"
+            yield self._unfit(("plan",), message, f"plan with `uniform` or `current`; {learn_one}")
+        elif getattr(plan, "update", None) == "expected":
+            message = f"an expected update needs every outcome of an action, and {cannot}"
+            yield self._unfit(("plan", "update"), message, f"use `update: sample`; {learn_one}")
+
+    def on_environment(self) -> Iterator[Problem]:
+        only = "this environment can only be stepped"
+        if self.agent.model.kind == "given":
+            yield self._unfit(("model",), f"{only}, so there is no model to give", "learn one, with `model: counts`")
+        for path, policy in fixed_policies(self.agent):
+            if policy == "optimal":
+                yield self._unfit(path, f"{only}, so its optimal policy is not known", "let an agent learn it")
+        if self.spec and self.experiment.curves and set(self.experiment.curves) - {"cumulative_reward"}:
+            message, place = f"{only}, so there are no exact values to draw curves of", self.spec.place / "experiment"
+            yield (place / "curves").problem("agent-does-not-fit", message, "leave out `curves`")
+
+    @property
+    def _leaf_expression(self) -> str | None:
+        leaf = getattr(self.agent.act, "leaf", None)
+        return leaf if isinstance(leaf, str) and leaf != "learned" else None
+
+    def _unfit(self, path: tuple[str, ...], message: str, hint: str) -> Problem:
+        return self._misfit(path, message, hint, "agent-does-not-fit")
 
     def on_table(self, mdp: Mdp) -> Iterator[Problem]:
         from tabplan_spec.policies import Matters, tabulate
         from tabplan_spec.tables.periods import unrolled
 
         table, chances = mdp.table, {}
+        if self._leaf_expression:
+            yield from self.leaf_over(unrolled(table, mdp.limits).states.space)
         never_ends = not (
             mdp.horizon or table.terminal.any() or "max_episode_steps" in self.experiment.model_fields_set
         )

@@ -2,20 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from tabplan_spec.limits import Limits
+from tabplan_spec.problems import Place
 
 if TYPE_CHECKING:
     import networkx as nx
+    from numpy.random import Generator
 
     from tabplan_spec.rules import Rules
     from tabplan_spec.spec import Spec
     from tabplan_spec.tables import Table
 
 Progress = Callable[..., None]
+
+
+@dataclass(frozen=True)
+class Simulator:
+    """A host's own sample model: see `Mdp.from_simulator`."""
+
+    step: Callable[[Any, Any, Generator], tuple[Any, float, bool]]
+    actions_in: Callable[[Any], tuple[Any, ...]]
+    discount: float
+    costs: bool
 
 
 class Mdp:
@@ -54,6 +67,28 @@ class Mdp:
 
         return cls(from_networkx(graph, **options))
 
+    @classmethod
+    def from_simulator(
+        cls,
+        step: Callable[[Any, Any, Generator], tuple[Any, float, bool]],
+        actions: Iterable[Any] | Callable[[Any], Iterable[Any]],
+        *,
+        discount: float,
+        costs: bool = False,
+    ) -> Mdp:
+        """From `step(state, action, rng) -> (next state, reward, ended)`, where a state is any hashable object.
+
+        `actions` is a list, or a function of the state; a state with none is terminal. `rng` is a NumPy Generator,
+        from which `step` should draw all its chance. With `costs`, what `step` returns is a cost.
+        """
+        if not callable(step):
+            raise TypeError(f"`step` must be a function of (state, action, rng), not {step!r}")
+        if not 0 <= discount <= 1:
+            raise ValueError(f"`discount` is from 0 to 1, not {discount}")
+        mdp = cls()
+        mdp.simulator = Simulator(step, _actions_in(actions), float(discount), bool(costs))
+        return mdp
+
     def graph(self) -> nx.MultiDiGraph[Any]:
         """A node for each state and an edge for each outcome."""
         from tabplan_spec.tables.graph import to_networkx
@@ -78,7 +113,9 @@ class Mdp:
     def build(self, progress: Progress | None = None) -> Table:
         """The table. Only rules take long enough to report `progress`."""
         if self._table is None:
-            assert self.spec is not None
+            if self.spec is None:
+                hint = "act on it with `tp.agent`; a learned model is a table, in `agent.model()`"
+                raise Place().error("no-table", "a simulator can only be stepped, so it has no table", hint)
             self._table = self.rules.table(progress) if self.rules else _listed(self.spec, self._seed)
         return self._table
 
@@ -111,19 +148,21 @@ class Mdp:
     @property
     def discount(self) -> float:
         if self.spec is None:
-            return self.table.discount
+            return (self.simulator or self.table).discount
         written = self.spec.mdp.discount if self.spec.mdp.kind == "file" else self.spec.discount
         return self.table.discount if written is None else written
 
     @property
     def horizon(self) -> int | None:
+        if isinstance(self.simulator, Simulator):
+            return None
         return self.spec.mdp.horizon if self.spec and self.spec.mdp.kind != "file" else self.table.horizon
 
     @property
     def costs(self) -> bool:
         """The user wrote costs, and reads every value as a cost."""
         if self.spec is None or self.spec.mdp.kind in ("table", "file", "log"):
-            return self.table.costs
+            return (self.simulator or self.table).costs
         from tabplan_spec.spec.document import payments
 
         return bool(payments(self.spec.mdp)[1])
@@ -132,6 +171,18 @@ class Mdp:
         if self._table is None:
             return f"<Mdp: {self.spec.mdp.kind if self.spec else 'simulator'}>"
         return f"<Mdp: {self._table.state_count:,} states, {self._table.pair_count:,} state-action pairs>"
+
+
+def _actions_in(actions: Iterable[Any] | Callable[[Any], Iterable[Any]]) -> Callable[[Any], tuple[Any, ...]]:
+    def in_order(offered: Iterable[Any]) -> tuple[Any, ...]:
+        """A set's own order may change from one process to the next."""
+        return tuple(sorted(offered, key=repr) if isinstance(offered, set | frozenset) else offered)
+
+    if not isinstance(actions, Iterable):  # an Enum class is both
+        return lambda state: in_order(actions(state))
+    if not (always := in_order(actions)):
+        raise ValueError("`actions` is empty")
+    return lambda state: always
 
 
 def _listed(spec: Spec, seed: int | None) -> Table:

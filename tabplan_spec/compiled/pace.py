@@ -15,4 +15,4 @@ class Pace:
     def used_up(self) -> None:
         """That call has done all the work that it was allowed."""
         is_quick = time.perf_counter() - self._began < 0.02
-        self._work = self._work * 4 if is_quick else max(self._work // 2, 1)
+        self._work = min(self._work * 4, 2**22) if is_quick else max(self._work // 2, 1)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import os
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -169,6 +170,13 @@ class Agent:
         """Write everything that `load_agent` needs to carry on from here."""
         with self._lock:
             saving.save(self._kept, Path(path))
+
+    @contextmanager
+    def standing(self) -> Iterator[tuple[Assembly, int]]:
+        """For `tp.decide`, which acts in the host's place: the agent's parts, and the period that it is in."""
+        with self._lock:
+            yield self._assembly, self._period
+            self._kept.prepared = True
 
     @property
     def _best(self) -> Callable[..., Any]:

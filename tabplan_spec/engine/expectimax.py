@@ -100,7 +100,7 @@ class SampledOutcomes(NamedTuple):
 class Expectimax(NamedTuple):
     """The tree records only the level below the node that the search began at; `unfold` adds more on request."""
 
-    view: View
+    sight: View
     breadth: Breadth
     leaf: Leaf
     depth: int
@@ -123,13 +123,13 @@ class Expectimax(NamedTuple):
     def prepare(self, agent: Agent, state: int) -> None:
         self.progress[0].seed, self.progress[0].lacking = agent.acting_rng.bits(), NOTHING
         self.memo.forget_rows()
-        self.tree.plant(agent, self.view, state)
+        self.tree.plant(agent, self.sight, state)
         self.focus(agent, ROOT, self.depth)
 
     def focus(self, agent: Agent, node: int, depth: int) -> None:
         now = self.progress[0]
         now.height, now.depth, now.edge = 0, depth, self.tree.used[0].edges - 1
-        if self.tree.open_node(agent, self.view, node):
+        if self.tree.open_node(agent, self.sight, node):
             copy_row(self.tree.states[node], self.fan.states[0])
             self.push(signed(0), signed(NONE), signed(1))
 
@@ -152,7 +152,11 @@ class Expectimax(NamedTuple):
 
     def weigh_outcome(self, agent: Agent, frame: Any) -> None:
         """Add the outcome at the cursor to its action's total; or, if its state has no value yet, go down to it."""
-        now, outcome, state = self.progress[0], self.fan.outcomes[unsigned(frame.cursor)], self.fan.states[unsigned(frame.cursor)]
+        now, outcome, state = (
+            self.progress[0],
+            self.fan.outcomes[unsigned(frame.cursor)],
+            self.fan.states[unsigned(frame.cursor)],
+        )
         amount, left = outcome.reward, now.depth - now.height
         if not outcome.ended:
             self.key[0], self.key[1] = fingerprint(state, left)
@@ -165,7 +169,7 @@ class Expectimax(NamedTuple):
                 if left > 0:
                     self.push(frame.cursor, entry, frame.end)
                     return
-                self.values[unsigned(entry)] = self.leaf.worth(agent, self.view, state, NONE)
+                self.values[unsigned(entry)] = self.leaf.worth(agent, self.sight, state, NONE)
             amount += agent.values.discount * self.values[unsigned(entry)]
         frame.total += outcome.chance * amount
         frame.cursor += 1
@@ -178,18 +182,18 @@ class Expectimax(NamedTuple):
         frame.best = max(frame.best, frame.total)
         if now.height == 1 and frame.action != NONE:
             self.tree.edges[now.edge].mean = frame.total
-        action, end, total = self.view.action_after(agent, state, frame.action), frame.first, 0.0
+        action, end, total = self.sight.action_after(agent, state, frame.action), frame.first, 0.0
         if action == NONE:
             now.height -= 1
             if frame.entry != NONE:
                 self.values[unsigned(frame.entry)] = frame.best
             return
-        if self.view.can_imagine(agent, state, action):
+        if self.sight.can_imagine(agent, state, action):
             one, two = fingerprint(state, now.depth - now.height)
             luck = scramble(scramble(now.seed + one) + two)
-            end = self.breadth.spread(agent, self.view, state, action, self.fan, frame.first, luck)
+            end = self.breadth.spread(agent, self.sight, state, action, self.fan, frame.first, luck)
         else:
-            total = self.leaf.worth(agent, self.view, state, action)
+            total = self.leaf.worth(agent, self.sight, state, action)
         if end < 0:
             now.lacking = -end
         else:

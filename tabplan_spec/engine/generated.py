@@ -172,7 +172,7 @@ class ListedRulesWorld(NamedTuple):
 
     table: TableWorld
     sampler: Sampler
-    index: RowIndex
+    numbers: RowIndex
     """The states' rows, numbered as in this phase's own table."""
     state_ids: Indices
     """The state that each of those numbers stands for."""
@@ -184,7 +184,7 @@ class ListedRulesWorld(NamedTuple):
 
     def start(self, rng: Rng) -> tuple[int, bool]:
         status = self.sampler.draw_start(self.out, rng)
-        number = self.index.find_row(self.out)
+        number = self.numbers.find_row(self.out)
         return self.table.start(rng) if number == NONE else (signed(self.state_ids[number]), status != GOES_ON)
 
     def step(self, state: int, pair: int, rng: Rng, measures: Floats) -> tuple[float, int, bool]:
@@ -198,8 +198,10 @@ class ListedRulesWorld(NamedTuple):
     def sample(self, state: int, pair: int, rng: Rng) -> tuple[float, int, bool]:
         row = self.row_of[unsigned(state)]
         if row != NONE:
-            status = self.sampler.draw_step(self.index.rows[unsigned(row)], self.action[unsigned(pair)], self.out, rng)
-            number = self.index.find_row(self.out)
+            status = self.sampler.draw_step(
+                self.numbers.rows[unsigned(row)], self.action[unsigned(pair)], self.out, rng
+            )
+            number = self.numbers.find_row(self.out)
             if number != NONE:
                 return self.sampler.totals[0], signed(self.state_ids[unsigned(number)]), status != GOES_ON
         return self.table.sample(state, pair, rng)

@@ -58,7 +58,7 @@ class SimulatorWorld(NamedTuple):
         next_state, action_count, reward = self.line.ask(SAMPLE, state, pair, signed(rng.bits()))
         return reward, next_state, action_count == 0
 
-    def has_failed(self) -> bool:
+    def has_broken(self) -> bool:
         return self.line.is_broken()
 
     def write_state(self, agent: Agent, state: int, out: Words) -> None:

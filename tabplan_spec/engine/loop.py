@@ -101,7 +101,9 @@ class Interaction(NamedTuple):
         reward, next_state, ended = world.step(state, pair, self.rng, log.measures[now.row])
         if world.has_failed():
             return
-        step = Step(state, pair, reward, next_state, ended, not ended and (length >= self.longest_episode or has_cut(world)))
+        step = Step(
+            state, pair, reward, next_state, ended, not ended and (length >= self.longest_episode or has_cut(world))
+        )
         log.add_step(now.row, agent.clock[0].episodes, step)
         agent.observe(step)
         now.state = NONE if step.ended or step.cut else next_state

@@ -88,7 +88,8 @@ class TreeSearch(NamedTuple):
             if node == NONE:
                 node_count = tree.used[0].nodes
                 node = simulation.cross(agent, tree, edge)  # 2. expansion, if this outcome is new
-                if node == NONE or node == node_count or walk.left <= 0 or not self.is_open(agent, node):
+                is_old = NONE < node < node_count
+                if not (is_old and walk.left > 0 and self.is_open(agent, node)):
                     return
 
     def select(self, number: int) -> int:
@@ -109,7 +110,7 @@ class TreeSearch(NamedTuple):
     def known_child(self, agent: Agent, number: int) -> int:
         """Where nothing is left to chance, a step between open nodes need not be taken again. Otherwise NONE."""
         child, walk = signed(self.tree.edges[unsigned(number)].child), self.simulation.walk[0]
-        if not self.simulation.view.is_deterministic or child == NONE:
+        if not self.simulation.sight.is_deterministic or child == NONE:
             return NONE
         node = self.tree.nodes[unsigned(child)]
         if node.edge_count == 0 or walk.left <= 1:
@@ -124,7 +125,7 @@ class TreeSearch(NamedTuple):
         node, edges = self.tree.nodes[unsigned(number)], self.tree.edges
         if node.edge_count > 0:
             return True
-        if not self.tree.open_node(agent, self.simulation.view, number):
+        if not self.tree.open_node(agent, self.simulation.sight, number):
             return False
         rng = self.simulation.next_stream()
         for each in range(1, node.edge_count):
@@ -137,12 +138,12 @@ class TreeSearch(NamedTuple):
         self.simulation.begin_decision(agent)
         self.simulation.set_off(NONE)
         if not (self.reuse and self.replant(agent, state)):
-            self.tree.plant(agent, self.simulation.view, state)
+            self.tree.plant(agent, self.simulation.sight, state)
         self.is_open(agent, ROOT)
 
     def replant(self, agent: Agent, state: int) -> bool:
         """Make the node of the state that was really reached the root, if the tree has it."""
-        view, row, edge = self.simulation.view, self.simulation.rows[0], self.taken[0] - 1
+        view, row, edge = self.simulation.sight, self.simulation.rows[0], self.taken[0] - 1
         self.taken[0] = 0
         if edge == NONE or self.tree.used[0].nodes == 0:
             return False
@@ -166,7 +167,7 @@ class TreeSearch(NamedTuple):
         self.taken[0] = 0
         if not self.reuse or is_stale or step.ended or step.cut or self.tree.used[0].nodes == 0:
             return
-        self.simulation.view.write_state(agent, step.state, row)
+        self.simulation.sight.write_state(agent, step.state, row)
         if are_equal(row, self.tree.states[ROOT]):
             for each in range(root.first_edge, root.first_edge + root.edge_count):
                 if agent.pairs(step.state)[0] + self.tree.edges[each].action == step.pair:

@@ -138,6 +138,12 @@ def has_cut(self: World) -> bool:
 
 
 @hook
+def has_broken(self: SampleModel) -> bool:
+    """Whether a host's simulator has raised an exception, so that the last sample means nothing."""
+    return False
+
+
+@hook
 def notice(self: Planner | Policy, agent: Agent, step: Step) -> None:
     """A real step has been learned from and recorded."""
 

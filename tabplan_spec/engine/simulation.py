@@ -1,4 +1,4 @@
-"""The one simulated episode, which leaves a tree by one of its edges; and the rollout algorithm, which is little more."""
+"""The one simulated episode, which leaves a tree by one of its edges; and rollout, which is little more."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ class Simulation(NamedTuple):
     Simulations with the same luck therefore keep meeting the same chance events, however many draws each has used.
     """
 
-    view: View
+    sight: View
     base: Base
     leaf: Leaf
     depth: int
@@ -76,19 +76,19 @@ class Simulation(NamedTuple):
         state, action, out = tree.states[unsigned(edge.owner)], signed(edge.action), self.rows[(walk.left - 1) & 1]
         walk.edge, walk.total, walk.weight = number, 0.0, 1.0
         agent.clock[0].simulated_steps += 1
-        if not self.view.can_imagine(agent, state, action):
-            edge.reward, walk.left = self.leaf.worth(agent, self.view, state, action), NONE
+        if not self.sight.can_imagine(agent, state, action):
+            edge.reward, walk.left = self.leaf.worth(agent, self.sight, state, action), NONE
             return NONE
-        edge.reward, ended = self.view.imagine(agent, state, action, out, self.next_stream())
+        edge.reward, ended = self.sight.imagine(agent, state, action, out, self.next_stream())
         walk.left = NONE if ended else walk.left - 1
         if not tree.has_vacancy() and edge.child == NONE:
             return NONE
-        keep(self.view, agent, out)
+        keep(self.sight, agent, out)
         return tree.reach(number, out, ended, edge.reward, 1.0)
 
     def play_out(self, agent: Agent, pause_at: int) -> bool:
         """Follow the base policy. Returns whether the return is complete; if not, call it again."""
-        walk, view, clock = self.walk[0], self.view, agent.clock[0]
+        walk, view, clock = self.walk[0], self.sight, agent.clock[0]
         total, weight, left, steps, action = walk.total, walk.weight, walk.left, clock.simulated_steps, NONE
         while left > 0 and steps < pause_at:
             state, out = self.rows[unsigned(left & 1)], self.rows[unsigned(~left & 1)]
@@ -122,8 +122,8 @@ class RolloutPlanner(NamedTuple):
 
     def prepare(self, agent: Agent, state: int) -> None:
         self.simulation.begin_decision(agent)
-        self.tree.plant(agent, self.simulation.view, state)
-        self.tree.open_node(agent, self.simulation.view, ROOT)
+        self.tree.plant(agent, self.simulation.sight, state)
+        self.tree.open_node(agent, self.simulation.sight, ROOT)
 
     def think(self, agent: Agent, pause_at: int) -> bool:
         simulation, walk, actions = self.simulation, self.simulation.walk[0], signed(self.tree.nodes[ROOT].edge_count)

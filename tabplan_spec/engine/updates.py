@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 from tabplan_spec.compiled import inline, part, unsigned
-from tabplan_spec.engine.protocols import NONE
+from tabplan_spec.engine.protocols import NONE, has_broken
 from tabplan_spec.engine.values import best_value, move_towards
 
 if TYPE_CHECKING:
@@ -30,6 +30,8 @@ class SampleUpdate(NamedTuple):
 
     def back_up(self, agent: Agent, state: int, pair: int) -> None:
         reward, next_state, _ = agent.model.dynamics.sample(state, pair, agent.learning_rng)
+        if has_broken(agent.model.dynamics):
+            return
         if self.kappa:
             reward += agent.history.bonus_for(pair, self.kappa, agent.clock[0].steps)
         move_towards(agent, pair, reward + agent.values.discount * best_value(agent, next_state))

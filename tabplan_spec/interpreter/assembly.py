@@ -88,6 +88,11 @@ class Assembly:
         self.raise_failure()
         return pair
 
+    @property
+    def work(self) -> int:
+        """Done so far in this run, as `Orders` count it."""
+        return sum(self.agent.clock[["steps", "episodes", "updates", "simulated_steps"]].item(0))
+
     def keep_up(self) -> None:
         """Call it once the stage has been told of a state: a simulator's may then have outgrown the agent."""
         if self.agent.first_pair is not self.stage.first_pair:

@@ -38,9 +38,9 @@ class ListedRulesStage(ListedStage):
         codes, aligned = self.table.states.codes, self.aligned
         index = RowIndex.empty(*codes.shape)
         number_rows(index, np.ascontiguousarray(codes))
-        numbering = map(constant, (aligned.state_ids, aligned.own_state, aligned.shared.action))
+        numbering = constant(aligned.state_ids), constant(aligned.own_state), constant(aligned.shared.action)
         sampler = cast(Rules, self.mdp.rules).sampler()
-        return ListedRulesWorld(self._table_world, sampler, index, *numbering, np.zeros_like(codes[0]))  # type: ignore
+        return ListedRulesWorld(self._table_world, sampler, index, *numbering, np.zeros_like(codes[0]))
 
     def given_model(self, world: Any, predecessors: bool) -> Model:
         return GivenModel(world._replace(table=self._with_predecessors) if predecessors else world, self._acting_states)
@@ -209,7 +209,7 @@ class GeneratedStage(Stage):
         return not self.is_terminal(state) and generated.is_allowed(self._world, state, action)
 
     def _place(self, codes: Codes) -> int:
-        """A state keeps its place while it is in the ring; a new one never takes the place of the last one asked for."""
+        """A state keeps its place while it is in the ring; a new one never displaces the last one asked for."""
         if codes in self._placed:
             self._latest = self._placed.index(codes)
         else:

@@ -41,7 +41,7 @@ class SimulatorStage(Stage):
     """Only real experience gives a state a number. It belongs to one thread."""
 
     end_state = END
-    has_lasting_rows = False
+    has_start = has_lasting_rows = False
 
     def __init__(self, mdp: Mdp, learns: bool) -> None:
         super().__init__(mdp, None)

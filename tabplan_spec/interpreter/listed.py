@@ -26,6 +26,8 @@ _NEAR_ENOUGH_TO_SEARCH = 5_000
 
 
 class ListedStage(Stage):
+    is_shareable = True
+
     def __init__(self, mdp: Mdp, spec: Spec | None, at_step: int, aligned: Aligned) -> None:
         super().__init__(mdp, spec, at_step)
         self.aligned, self.table = aligned, aligned.own

@@ -90,7 +90,7 @@ def _tree_search(parts: Parts, act: slots.Mcts, simulation: Simulation) -> Polic
     nodes = max(min(new_nodes * (_DECISIONS_KEPT if act.reuse else 1), most), 1)
     # A budget of time cannot be replayed anyway, so its far larger tree is spared being wiped and saved.
     kind = KeptTree if act.reuse and not act.seconds and parts.stage.has_lasting_rows else Tree
-    tree = kind.empty(nodes, max(min(nodes * widest, most), widest), simulation.view.row_width)
+    tree = kind.empty(nodes, max(min(nodes * widest, most), widest), simulation.sight.row_width)
     return mcts.TreeSearch(budget, act.exploration, simulation, tree, act.reuse, counter())
 
 

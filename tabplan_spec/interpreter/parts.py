@@ -13,7 +13,7 @@ from tabplan_spec.engine import acting, dynamics, models, planning, returns, sch
 from tabplan_spec.engine import temporal_difference as td
 from tabplan_spec.engine.agent import CLOCK, Agent
 from tabplan_spec.engine.heap import Heap
-from tabplan_spec.engine.memory import constant, counter
+from tabplan_spec.engine.memory import counter
 from tabplan_spec.engine.protocols import NONE, ExplicitPolicy, Learner, Model, Planner, Policy, Schedule, World
 from tabplan_spec.fit import best_conceivable, is_deterministic
 from tabplan_spec.interpreter.lookahead import look_ahead

@@ -26,7 +26,7 @@ from tabplan_spec.tables import Floats
 EPISODES_KEPT = 1_000
 """Of a run that is measured in steps, whose number of episodes is not known ahead."""
 SLICE = 2_000_000
-"""Work for one call: a few hundredths of a second."""
+"""The most work for one call: a few hundredths of a second, on a table."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Runner:
     @property
     def shareable_stages(self) -> Sequence[Stage]:
         stages = self.assembly.stages
-        return stages if isinstance(stages[0], ListedStage) else ()
+        return stages if stages[0].is_shareable else ()
 
     def is_compiled(self) -> bool:
         """Whether `compile` would be quick, because the code is in memory or on disk."""
@@ -83,13 +83,19 @@ class Runner:
 
     def finishes_within(self, work: int) -> bool:
         """Whether the first run takes no more than about that many steps and updates."""
-        log, pauses = self.empty_log(range(1)), work // SLICE
+        log = self.empty_log(range(1))
         self._position.fill(0)
         for rows in self._stretches(range(1)):
             orders = Orders(rows.stop, min(work, SLICE))
-            while pauses >= 0 and self.assembly.advance(self._course, log, self._position, orders) != Status.DONE:
-                pauses -= 1
-        return pauses >= 0
+            while self.assembly.advance(self._course, log, self._position, orders) != Status.DONE:
+                if self.assembly.work > work:
+                    return False
+        return self.assembly.work <= work
+
+    @property
+    def state(self) -> int:
+        """Where the last run stopped; NONE if that was between episodes."""
+        return int(self._position["state"][0])
 
     def run(self, runs: range, on_pause: Callable[[float], None] = lambda done: None) -> Batch:
         """`on_pause` hears how many of the runs are done, many times a second. It may raise, to give up."""

@@ -14,8 +14,8 @@ from tabplan_spec.engine import steps
 from tabplan_spec.engine.expectimax import AllOutcomes, Breadth
 from tabplan_spec.engine.history import History
 from tabplan_spec.engine.memory import constant
-from tabplan_spec.engine.views import Base, IndexedBase, Leaf, View
 from tabplan_spec.engine.protocols import Model, Policy, World
+from tabplan_spec.engine.views import Base, IndexedBase, Leaf, View
 from tabplan_spec.mdp import Mdp
 from tabplan_spec.policies import Matters
 from tabplan_spec.problems import Place
@@ -37,6 +37,9 @@ class Stage(ABC):
     end_state: int
     """A terminal state, for a transition that a host says has ended the episode."""
     measures: tuple[str, ...] = ()
+    is_shareable = False
+    """Threads may use it at once, each with a world of its own."""
+    has_start = True
     has_lasting_rows = True
     """A row of its `view` means the same state in every phase, and to an agent that is saved and loaded."""
 

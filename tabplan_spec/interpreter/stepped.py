@@ -17,7 +17,7 @@ from tabplan_spec.formats.gymnasium import Numbering, SteppedEnvironment, steppe
 from tabplan_spec.interpreter.listed import ListedStage
 from tabplan_spec.interpreter.stage import Key
 from tabplan_spec.mdp import Mdp
-from tabplan_spec.policies import Matters, completed, stated
+from tabplan_spec.policies import Matters, left_out, stated
 from tabplan_spec.problems import Place, SpecError
 from tabplan_spec.spec import Spec
 from tabplan_spec.tables import Floats, Names, Table
@@ -50,6 +50,8 @@ def outline(mdp: Mdp) -> Table:
 class SteppedStage(ListedStage):
     """It has an environment of its own, and so belongs to one thread."""
 
+    is_shareable = False
+
     def __init__(self, mdp: Mdp, spec: Spec | None, at_step: int, aligned: Aligned) -> None:
         super().__init__(mdp, spec, at_step, aligned)
         self._environment = cast(SteppedEnvironment, stepped(cast(Spec, mdp.spec)))
@@ -62,9 +64,8 @@ class SteppedStage(ListedStage):
 
     def chances(self, policy: Any, place: Place, matters: Matters) -> Floats:
         """Which states matter is not known ahead, so one that the policy leaves out is an error when it is met."""
-        table, chance = self.table, stated(policy, self.table, self.spec, place, matters)
-        self._left_out.append((np.bincount(table.state_of_pair, chance, table.state_count) == 0, place))
-        return completed(chance, table)
+        self._left_out.append((left_out(stated(policy, self.table, self.spec, place, matters), self.table), place))
+        return super().chances(policy, place, matters)
 
     def failure(self, world: World) -> BaseException | None:
         error = self._desk.failure()
@@ -98,8 +99,8 @@ class SteppedStage(ListedStage):
 
     def _step(self, state: int, pair: int, _: int) -> Answer:
         own = self.aligned.own_state.item(state)
-        for left_out, place in self._left_out:
-            if left_out[own]:
+        for is_left_out, place in self._left_out:
+            if is_left_out[own]:
                 message = f"the policy has no action for the state `{self.state_name(state)}`, which the agent has met"
                 raise place.error("incomplete-policy", message, "give it one")
         seen, reward, terminated, truncated = self._environment.step(self._actions.item(pair))

@@ -7,6 +7,7 @@ import numpy as np
 
 from tabplan_spec.compiled import kernel
 from tabplan_spec.compiled.listing import Lister, Packing
+from tabplan_spec.compiled.pace import Pace
 from tabplan_spec.compiled.programs import FAULT, GOES_ON, Sampler, Words, call
 from tabplan_spec.compiled.rng import Rng
 from tabplan_spec.problems import SpecError
@@ -25,11 +26,10 @@ SAMPLE_INSTEAD = (
 
 def slices() -> Iterator[int]:
     """Amounts of work, sized by the clock so that a kernel comes back to Python many times a second."""
-    amount = 16
+    pace = Pace()
     while True:
-        began = time.perf_counter()
-        yield amount
-        amount = min(amount * 4, 2**22) if time.perf_counter() - began < 0.02 else max(amount // 2, 1)
+        yield pace.start()
+        pace.used_up()
 
 
 class _CompiledRules:

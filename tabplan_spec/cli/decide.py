@@ -1,0 +1,57 @@
+"""`tabplan decide`"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tabplan_spec.cli import options, printing
+from tabplan_spec.problems import Place, SpecError
+
+
+def command(
+    path: options.SpecPath,
+    label: options.Agent = None,
+    state: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Decide in this state; by default, in a start state.")
+    ] = None,
+    dot: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the search tree there, for Graphviz.")] = None,
+    nodes: Annotated[int, typer.Option(min=1, metavar="N", help="How many of the tree's states to write.")] = 25,
+    rows: Annotated[int, typer.Option(min=1, metavar="N", help="Show at most N actions.")] = 12,
+    train: Annotated[bool, typer.Option(help="Let an agent that learns make one run of the experiment first.")] = True,
+    optimum: Annotated[bool, typer.Option(help="Compare with the optimum, if the MDP is small.")] = True,
+    settings: options.Set = None,
+    limits: options.Limit = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show one decision of an agent, and why.
+
+    Gives each action's estimate, uncertainty and visits, the likeliest continuation, and the loss against the optimum.
+    """
+    spec = options.load_spec(path, settings, limits)
+
+    from tabplan_spec.atomic import replacing_file
+    from tabplan_spec.cli.decision_view import print_decision
+    from tabplan_spec.decisions import decide
+
+    try:
+        with printing.progress_bar("Getting ready") as progress:
+            shown = nodes if dot else 1
+            decision = decide(spec, label, state, train=train, optimum=optimum, nodes=shown, progress=progress)
+    except SpecError:
+        raise
+    except ValueError as error:
+        message, _, hint = str(error).partition("; ")
+        raise Place().error("bad-state", message, hint or "name another with --state") from None
+    if dot:
+        if not decision.branches:
+            message = f"`{decision.agent}` does not look ahead, so it has no tree"
+            raise Place().error("no-tree", message, "leave out --dot, or act by `search`, `rollout` or `mcts`")
+        with replacing_file(dot) as file:
+            file.write(decision.dot().encode())
+    if as_json:
+        printing.print_json(decision.summary())
+    else:
+        print_decision(decision, spec.title, rows, dot)

@@ -1,0 +1,130 @@
+"""`decide`: ask an agent for one action, and for its reasons."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from tabplan_spec import embedding, solvers
+from tabplan_spec.compiled.rng import Rng
+from tabplan_spec.decisions.decision import Decision
+from tabplan_spec.decisions.optimum import solved
+from tabplan_spec.decisions.reading import TreeReader
+from tabplan_spec.exact.task import stopwatch
+from tabplan_spec.interpreter import Assembly, Runner, knowledge
+from tabplan_spec.interpreter.stage import Key
+from tabplan_spec.mdp import Mdp
+from tabplan_spec.spec import Spec, slots
+from tabplan_spec.spec.agents import AgentSpec
+
+Progress = Callable[..., None]
+"""Told `(done, total, label=)`. The total is None where it is not known."""
+_START_ATTEMPTS = 1000
+
+
+def decide(
+    source: embedding.Agent | Spec | str | PathLike[str] | Mapping[str, Any],
+    label: str | None = None,
+    state: Key = None,
+    *,
+    mdp: Mdp | None = None,
+    seed: int | None = None,
+    train: bool = True,
+    optimum: bool = True,
+    nodes: int = 200,
+    progress: Progress | None = None,
+) -> Decision:
+    """What an agent does in `state`, which by default is drawn from the MDP's start, and why.
+
+    `source`, `label`, `mdp` and `seed` are as for `tp.agent`, and a spec's agent that learns first makes one run of
+    the experiment, unless `train` is false. `source` may also be an `Agent`, for which this counts as `act`.
+    `optimum` compares the choice with the best one if the MDP is small. `nodes` is how many states `tree()` shows.
+    """
+    report = progress or (lambda *_, **__: None)
+    if isinstance(source, embedding.Agent):
+        with source.standing() as (assembly, period):
+            return _decision(assembly, state, period, optimum, nodes, report)
+    with embedding.agent(source, label, seed=seed, mdp=mdp).standing() as (assembly, _):
+        recipe = assembly.recipe
+    if train and learns(recipe.agent) and recipe.spec and mdp is None:
+        runner = Runner(recipe.spec if seed is None else recipe.spec.at({"experiment.seed": seed}), recipe.label)
+        runner.run(range(1), lambda done: report(done, 1, label="Learning"))
+        assembly = runner.assembly
+    return _decision(assembly, state, 0, optimum, nodes, report)
+
+
+def learns(agent: AgentSpec) -> bool:
+    return agent.keeps_values or isinstance(agent.model, slots.Learned)
+
+
+def _decision(assembly: Assembly, key: Key, period: int, optimum: bool, nodes: int, report: Progress) -> Decision:
+    stage, written = assembly.stage, assembly.recipe.agent
+    state = _start(assembly) if key is None and stage.has_start else stage.state_of(key, period)
+    assembly.keep_up()
+    assembly.raise_failure()
+    if stage.is_terminal(state):
+        raise ValueError(f"the state `{stage.state_name(state)}` is terminal, so there is nothing to decide")
+    cuts = int(assembly.agent.clock["cut_simulations"][0])
+    with stopwatch() as seconds:
+        pair = assembly.decide(state, lambda: report(0, None, label="Deciding"))
+    clock = assembly.agent.clock[0]
+    decision = Decision(
+        agent=assembly.recipe.label,
+        kind=written.act.kind,
+        state=stage.state_key(state),
+        action=stage.action_of(state, pair),
+        costs=stage.mdp.costs,
+        seconds=seconds(),
+        real_steps=int(clock["steps"]),
+        cut_simulations=int(clock["cut_simulations"]) - cuts,
+    )
+    if isinstance(written.act, slots.LookAhead):
+        decision = _with_tree(decision, TreeReader(assembly, state, pair), nodes)
+    elif written.keeps_action_values:
+        pairs = knowledge.pairs_of(stage, state)
+        values = knowledge.by_action(stage, state, knowledge.estimates(assembly, pairs))
+        visits = knowledge.by_action(stage, state, assembly.agent.history.tries[pairs])
+        decision = replace(decision, values=values, visits=visits)
+    return _with_optimum(decision, stage.mdp) if optimum else decision
+
+
+def _start(assembly: Assembly) -> int:
+    stage, rng = assembly.stage, Rng.seeded(assembly.recipe.experiment.seed)
+    for _ in range(_START_ATTEMPTS):
+        state = stage.start_state(assembly.world, rng)
+        assembly.raise_failure()
+        if not stage.is_terminal(state):
+            break
+    return state
+
+
+def _with_tree(decision: Decision, reader: TreeReader, nodes: int) -> Decision:
+    figures, notes = reader.figures(), []
+    if decision.cut_simulations:
+        cut = f"{decision.cut_simulations:,} simulations had not ended after {figures['depth']:,} steps"
+        notes.append(f"{cut}, and were cut there. Set `depth` and `leaf`, or give a `base` policy that ends.")
+    if reader.is_full:
+        notes.append("The tree reached its size limit and stopped growing. To raise it, use --limit search_nodes=N.")
+    tree = {"continuation": reader.continuation(), "branches": reader.branches(max(nodes, 1))}
+    return replace(decision, **figures, **tree, notes=notes)  # type: ignore[arg-type]
+
+
+def _with_optimum(decision: Decision, mdp: Mdp) -> Decision:
+    if (found := solved(mdp, decision.state)) is None or found[1].gain is not None:
+        return decision
+    table, answer = found
+    state = table.states.find(decision.state)
+    assert state is not None
+    pairs = table.pairs(state)
+    exact = solvers.action_values(table, answer.values)[pairs.start : pairs.stop]
+    names = [table.action_name(pair) for pair in pairs]
+    if not np.isfinite(exact.max()):
+        return decision
+    loss = float(exact.max() - exact[names.index(decision.action)])
+    optimal_values = dict(zip(names, table.shown(exact).tolist(), strict=True))
+    is_sure = loss > 2 * answer.error_bound + 1e-12 * abs(exact.max())
+    return replace(decision, optimal_values=optimal_values, loss=loss if is_sure else 0.0)
