@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tabplan_spec.cli import options, solving
-from tabplan_spec.problems import did_you_mean
+from tabplan_spec.problems import SpecError, did_you_mean
 
 if TYPE_CHECKING:
     from tabplan_spec.spec import Spec
@@ -16,6 +16,10 @@ if TYPE_CHECKING:
 PolicyName = Annotated[
     str | None,
     typer.Option("--policy", metavar="FILE", help="In place of an agent: a CSV file, `random` or `optimal`."),
+]
+Episodes = Annotated[
+    int | None,
+    typer.Option(min=2, metavar="N", help="Where it has to simulate; by default as many as take a few seconds."),
 ]
 
 
@@ -30,6 +34,7 @@ def command(
     tolerance: solving.Tolerance = None,
     at_step: solving.AtStep = 0,
     rows: solving.Rows = 8,
+    episodes: Episodes = None,
     out: options.Out = None,
     limits: options.Limit = None,
     as_json: options.Json = False,
@@ -37,6 +42,7 @@ def command(
     """Find what a policy is worth, beside the optimum.
 
     Shows where it loses most and where it spends its time. --out writes both for every state, as evaluation.csv.
+    An agent that learns or looks ahead, or an MDP that cannot be listed, is simulated instead, for an interval.
     """
     if label is not None and policy is not None:
         raise typer.BadParameter("give --agent or --policy, not both")
@@ -52,23 +58,53 @@ def command(
     with solving.written_to(out, "evaluation", spec, sweep, at_step=at_step, policy=name) as folder:
         for point, at_point in solving.points(spec, sweep):
             with solving.at_point(point):
-                solving.build(at_point, at_step)
+                is_exact = _has_exact_value(at_point, given, at_step)
                 with progress_bar(f"Evaluating {solving.written_settings(point)}") as progress:
-                    result = evaluate(
-                        at_point, given, method=method, tolerance=tolerance, at_step=at_step, progress=progress
-                    )
-                summaries.append({"agent": name, "settings": point, **result.summary()})
-            if folder is not None:
+                    if is_exact:
+                        result = evaluate(
+                            at_point, given, method=method, tolerance=tolerance, at_step=at_step, progress=progress
+                        )
+                        summary = result.summary()
+                    else:
+                        from tabplan_spec.decisions import estimate
+
+                        summary = estimate(
+                            at_point, name, episodes=episodes, at_step=at_step, progress=progress
+                        ).summary()
+                summaries.append({"agent": name, "settings": point, **summary})
+            if folder is not None and is_exact:
                 folder.add(result, point)
+            elif folder is not None:
+                folder.add_estimate(summary, point)
 
     if as_json:
         print_json({"results": summaries} if sweep else summaries[0])
         return
-    if sweep:
-        print_sweep(spec, name, summaries)
-    else:
+    exact, simulated = ([each for each in summaries if each["exact"] is wanted] for wanted in (True, False))
+    if exact and sweep:
+        print_sweep(spec, name, exact)
+    elif exact:
         print_evaluation(result, name, rows)
+    if simulated:
+        from tabplan_spec.cli.decision_view import print_estimates
+
+        print_estimates(None if exact else spec.title, name, simulated)
     solving.print_written(folder)
+
+
+def _has_exact_value(spec: Spec, given: str | Path, at_step: int) -> bool:
+    """If so, the table has been built. A policy that is itself a table cannot be simulated without one."""
+    from tabplan_spec.exact.evaluation import fixed_policy
+
+    if given in spec.agents and fixed_policy(spec, str(given)) is None:
+        return False
+    try:
+        solving.build(spec, at_step)
+    except SpecError as error:
+        if error.problems[0].code not in ("over-limit", "no-table") or not (given in spec.agents or given == "random"):
+            raise
+        return False
+    return True
 
 
 def _label(spec: Spec, label: str | None) -> str:

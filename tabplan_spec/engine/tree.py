@@ -167,7 +167,7 @@ class Tree(NamedTuple):
         for each in range(count):
             edge = self.edges[first + each]
             agent.scratch[each] = edge.mean if edge.visits >= least_visits else -math.inf
-        return agent.pairs(state)[0] + signed(self.edges[first + argmax(agent.scratch, count, rng)].action)
+        return agent.pairs(state)[0] + signed(self.edges[first + argmax(agent.scratch, 0, count, rng)].action)
 
     def prune_to(self, agent: Agent, view: View, root: int) -> None:
         """Keep one node's subtree, slid down to the start of the arrays."""

@@ -46,6 +46,10 @@ class Folder:
             {"settings": dict(settings), "suffix": suffix, "files": files, **result.summary(), **_columns(result)}
         )
 
+    def add_estimate(self, summary: Mapping[str, Any], settings: Mapping[str, Any]) -> None:
+        """A simulated value has nothing to say of single states, so it goes in the index alone."""
+        self.results.append({"settings": dict(settings), "files": {}, **summary})
+
 
 @contextmanager
 def results_folder(path: Path, layout: Layout, spec: Spec, is_sweep: bool, **about: Any) -> Iterator[Folder]:
@@ -54,6 +58,8 @@ def results_folder(path: Path, layout: Layout, spec: Spec, is_sweep: bool, **abo
     with replacing(path, layout, {"title": spec.title, "spec": spec.resolved(), **about, "results": results}) as draft:
         folder = Folder(path, draft, is_sweep, results)
         yield folder
+        if not folder.files:
+            folder.files.append(layout.index)
         if is_sweep:
             folder.files.insert(0, "sweep.csv" if layout is SOLUTION else "evaluation-sweep.csv")
             write_sheet(_sweep_frame(results), draft / folder.files[0])
@@ -83,11 +89,11 @@ def _columns(result: Solution | Evaluation) -> dict[str, Any]:
 def _sweep_frame(results: list[dict[str, Any]]) -> pl.DataFrame:
     keys = [pl.Series(name, [written(each["settings"][name]) for each in results]) for name in results[0]["settings"]]
     figures: dict[str, pl.Series] = {
-        name: pl.Series([each[name] for each in results])
-        for name in ("start_value", "start_action", "optimal_value", "loss", "error_bound")
-        if name in results[0]
+        name: pl.Series([each.get(name) for each in results])
+        for name in ("start_value", "start_action", "low", "high", "optimal_value", "loss", "error_bound")
+        if any(name in each for each in results)
     }
     for name in results[0].get("measures", ()):
         keys_taken = name in figures or name == "file"
         figures[name + "_" * keys_taken] = pl.Series([each["measures"].get(name) for each in results])
-    return tidy(keys, {**figures, "file": pl.Series([next(iter(each["files"].values())) for each in results])})
+    return tidy(keys, {**figures, "file": pl.Series([next(iter(each["files"].values()), None) for each in results])})
