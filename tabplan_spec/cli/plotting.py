@@ -80,7 +80,7 @@ class _Canvas:
         has_one_sign = self._sign != 0 and (np.sign(values) == self._sign).all()
         # As the steps of early episodes do, a few large values would flatten all the rest.
         self.is_logarithmic = has_one_sign and sizes.max() > _RANGE_FOR_LOGARITHMS * np.median(sizes)
-        low, high = self._scaled(values).min(), self._scaled(values).max()
+        low, high = float(self._scaled(values).min()), float(self._scaled(values).max())
         if not self.is_logarithmic:  # a scale without 0 would blow noise up into news
             low, high = min(low, 0.0), max(high, 0.0)
         self._low, self._high = (low, high) if low < high else (-1.0, 1.0)

@@ -15,8 +15,10 @@ from tabplan_spec.spec.jobs import Unit
 Point = tuple[dict[str, Any], Spec]
 Progress = Callable[[float, float | None, str], None]
 
-_PIECE_WORK = 4_000_000
-"""Steps and updates in a piece: some hundredths of a second, beside which handing it out and storing it cost little."""
+_PIECE_WORK = 12_000_000
+"""Updates in a piece: some hundredths of a second, beside which handing it out and storing it cost little."""
+_UPDATES_TO_A_STEP, _STEPS_IN_AN_EPISODE = 4, 30
+"""Guesses. A bad one makes pieces longer or shorter, and no result wrong."""
 _FEW_PIECES, _MANY_PIECES = 16, 256
 _PIECE_CELLS = 1_000_000
 """Runs times episodes: what a worker holds at once."""
@@ -94,14 +96,14 @@ def pieces_of(spec: Spec, label: str) -> list[range]:
     """The arm's runs, cut up. Sums are rounded piece by piece, so the cuts depend on the spec alone."""
     agent, experiment = spec.agents[label], spec.experiment
     (unit, length), runs = experiment.length, experiment.runs
-    work = length * (1 if unit == "updates" else 1 + getattr(agent.plan, "steps", 0))
-    size = max(_PIECE_WORK // (work * (30 if unit == "episodes" else 1)), runs // _MANY_PIECES)
+    work = length * (1 if unit == "updates" else _UPDATES_TO_A_STEP + getattr(agent.plan, "steps", 0))
+    size = max(_PIECE_WORK // (work * (_STEPS_IN_AN_EPISODE if unit == "episodes" else 1)), runs // _MANY_PIECES)
     may_cost_more = (
         unit != "steps"
         or isinstance(agent.act, slots.LookAhead)
         or getattr(agent.plan, "update", "sample") != "sample"
         or set(experiment.curves) - {"cumulative_reward"}
-        or spec.mdp.kind in ("random", "gymnasium")
+        or spec.mdp.kind in ("random", "gymnasium", "rules")
     )
     if may_cost_more:
         size = min(size, runs // _FEW_PIECES)

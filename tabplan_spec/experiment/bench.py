@@ -22,7 +22,7 @@ class Bench:
     """It lends each thread a runner, and keeps it for the next piece."""
 
     def __init__(self, spec: Spec, owns_mdp: bool = False) -> None:
-        self.spec, self._owns_mdp = spec, owns_mdp
+        self.spec, self.owns_mdp = spec, owns_mdp
         self._idle: defaultdict[str, list[Runner]] = defaultdict(list)
         self._stages: dict[str, Sequence[Stage]] = {}
         self._building = threading.Lock()
@@ -57,7 +57,7 @@ class Bench:
         """Give back the memory, so that a sweep over large MDPs does not hold them all."""
         self._idle.clear()
         self._stages.clear()
-        if self._owns_mdp:
+        if self.owns_mdp:
             for _, phase in self.spec.phases():
                 phase.kept.clear()
 

@@ -94,11 +94,11 @@ class Folder:
             changed = [path for path, digest in identity["inputs"].items() if stored.get(path, digest) != digest]
             which = f"an experiment run before {changed[0]} was changed" if changed else "another experiment"
             raise refusal(self.path, "folder-taken", f"this folder holds {which}", _ELSEWHERE)
-        began_with = manifest["versions"]["tabplan-spec"]
-        if not manifest["finished"] and began_with != __version__:
+        began_with = manifest.get("versions", {}).get("tabplan-spec")
+        if not manifest.get("finished") and began_with != __version__:
             message = f"this experiment was begun by tabplan {began_with}, whose runs may differ from this release's"
             raise refusal(self.path, "folder-taken", message, f"finish it with that release; or {_ELSEWHERE}")
-        return bool(manifest["finished"])
+        return bool(manifest.get("finished"))
 
     def begin(self, identity: dict[str, Any], resolved: dict[str, Any]) -> dict[str, Any]:
         """Claim the folder, or take up the same experiment where it stopped. Returns the manifest."""

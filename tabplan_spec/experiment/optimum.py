@@ -7,10 +7,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
+from tabplan_spec.experiment.arms import Arm
 from tabplan_spec.experiment.bench import Bench
+from tabplan_spec.experiment.crew import Crew, hired
+from tabplan_spec.experiment.results import Optima
 from tabplan_spec.experiment.sample import Sample
+from tabplan_spec.experiment.schedule import Entry, Journal
+from tabplan_spec.fit import needs_table
 from tabplan_spec.mdp import Mdp
 from tabplan_spec.problems import SpecError
 from tabplan_spec.spec import Spec
@@ -25,13 +31,50 @@ class NoOptimum(Exception):
     """Why a world has no yardstick."""
 
 
-def optimal_bench(spec: Spec, samples: Sequence[Sample], is_listed: bool) -> Bench:
-    """A bench for the optimal policy in the world of `spec`, if that costs no more than the agents' `samples` did.
+class World(NamedTuple):
+    number: int
+    spec: Spec
+    """Of one of its points."""
+    owns_mdp: bool
+    work: int
+    """The steps and updates that its arms made."""
+    is_listed: bool
+    """Its agents needed the MDP's table, so building that is affordable."""
 
-    `is_listed` tells that the agents needed the MDP's table, so that building it is affordable too.
-    """
-    work = sum(int(sample.totals["real_steps"].sum() + sample.totals["updates"].sum()) for sample in samples)
-    budget = max(work, _ALWAYS_AFFORDABLE)
+
+def worlds_in(arms: Sequence[Arm], benches: Sequence[Bench], samples: Sequence[Sample]) -> list[World]:
+    worlds: dict[int, World] = {}
+    for arm, sample in zip(arms, samples, strict=True):
+        bench = benches[arm.point]
+        world = worlds.get(arm.world) or World(arm.world, bench.spec, bench.owns_mdp, 0, False)
+        work = int(sample.totals["real_steps"].sum() + sample.totals["updates"].sum())
+        is_listed = needs_table(bench.spec.agents[arm.agent], bench.spec.experiment)
+        worlds[arm.world] = world._replace(work=world.work + work, is_listed=world.is_listed or is_listed)
+    return list(worlds.values())
+
+
+def optima_of(worlds: Sequence[World], crew: Crew, journal: Journal | None) -> Optima:
+    crew.doing = "finding the optimum"
+    optima, reasons = {}, []
+    for world in worlds:
+        try:
+            bench = crew.aside(partial(_optimal_bench, world))
+        except (NoOptimum, SpecError) as error:
+            reasons.append(error.problems[0].message if isinstance(error, SpecError) else str(error))
+        else:
+            [optima[world.number]] = crew.carry_out([Entry(bench, LABEL, f"optimum-{world.number}")], journal).samples
+        Bench(world.spec, world.owns_mdp).clear()
+    return optima, [f"No optimum is shown: {reason}." for reason in dict.fromkeys(reasons)]
+
+
+def optima_later(worlds: Sequence[World], threads: int) -> Optima:
+    with hired(threads) as crew:
+        return optima_of(worlds, crew, None)
+
+
+def _optimal_bench(world: World) -> Bench:
+    """If that costs no more than the agents did."""
+    spec, is_listed, budget = world.spec, world.is_listed, max(world.work, _ALWAYS_AFFORDABLE)
     outcomes = budget // _WORK_TO_SOLVE_AN_OUTCOME // len(spec.phases())
     if not all(_has_at_most(outcomes, Mdp.from_spec(spec, at_step), is_listed) for at_step, _ in spec.phases()):
         raise NoOptimum("solving this MDP would take longer than the runs did")

@@ -31,20 +31,20 @@ def run(
     made, and the same call resumes an experiment that was stopped. `optimum=False` leaves out the yardstick.
     `progress(done, total, doing)` is called on the caller's thread; `total` is None while it is not known.
     """
-    from tabplan_spec.experiment.job import Job  # it needs Numba, which reading stored results does not
+    # These need Numba, which reading stored results does not.
+    from tabplan_spec.experiment.crew import hired
+    from tabplan_spec.experiment.job import carried_out
 
     if workers is not None and workers < 1:
         raise ValueError(f"`workers` must be at least 1, not {workers}")
     spec = spec if isinstance(spec, Spec) else load(spec)
     labels, points = chosen_labels(spec, agents), spec.points()
     check_size(points, len(labels))
-    job = Job(spec, points, labels, workers, cluster, progress)
-    if out is None:
-        return job.results(optimum)
-    folder, identity = Folder(Path(out)), identity_of(points, labels)
-    if not folder.holds_finished(identity):
-        return job.stored_results(optimum, folder, identity)
-    folder.tidy()
-    results = load_results(out)
-    results.seconds, results.resumed_runs = 0.0, sum(arm.runs for arm in results.arms)
-    return results
+    folder, identity = (None, {}) if out is None else (Folder(Path(out)), identity_of(points, labels))
+    if folder and folder.holds_finished(identity):
+        folder.tidy()
+        results = load_results(folder.path)
+        results.seconds, results.resumed_runs = 0.0, sum(arm.runs for arm in results.arms)
+        return results
+    with hired(workers, cluster, progress) as crew:
+        return carried_out(spec, points, labels, crew, optimum, folder, identity)

@@ -43,7 +43,7 @@ class Schedule:
         self.total = sum(entry.bench.spec.experiment.runs for entry in entries)
         self.done = self.recalled = 0
 
-    def carry_out(self, report: Callable[[float, float], None]) -> list[Sample]:
+    def carry_out(self, report: Callable[[float, float], None]) -> None:
         """`report` hears how many runs are done, and of how many."""
         waiting = self._unmade()
         while self._hand_out(waiting):
@@ -56,6 +56,9 @@ class Schedule:
                 self._under_way.pop(piece, None)
                 self._collect(entry, piece.runs, sample)
         report(self.total, self.total)
+
+    @property
+    def samples(self) -> list[Sample]:
         return [self._samples[entry] for entry in self._entries]
 
     def _unmade(self) -> Iterator[tuple[Entry, Piece]]:

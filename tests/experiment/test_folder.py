@@ -1,4 +1,5 @@
 import errno
+import itertools
 import json
 import os
 import shutil
@@ -36,10 +37,10 @@ def with_rows(folder):
 
 
 def stopped_by_a_full_disk(monkeypatch, loaded, out, writes):
-    left, fsync = iter(range(writes)), os.fsync
+    count, fsync = itertools.count(), os.fsync
 
     def filling(descriptor):
-        if next(left, None) is None:
+        if next(count) == writes:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         fsync(descriptor)
 

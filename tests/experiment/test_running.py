@@ -1,3 +1,4 @@
+import pickle
 import threading
 
 import numpy as np
@@ -181,6 +182,32 @@ def test_planning_alone_is_measured_in_updates_against_the_optimal_value():
     assert results.summary.select("real_steps", "quantity").row(0) == (0, "greedy_value")
     assert list(curve["optimum"]) == pytest.approx([0.9**3] * 200)
     assert (curve["at"][-1], curve["mean"][-1]) == (1000, pytest.approx(0.9**3))
+
+
+def test_measures_are_totalled_over_a_run():
+    mdp = {
+        "kind": "rules",
+        "discount": 0.9,
+        "state": {"lit": "bool"},
+        "action": {"bet": "0..1"},
+        "start": {"lit": True},
+    }
+    mdp |= {
+        "let": {"won": "bernoulli(0.5)"},
+        "next": {},
+        "reward": "bet * won",
+        "measures": {"reward": "3 * bet * won"},
+    }
+    results = tp.run(spec(mdp, DIRECT, steps=100))
+    assert list(results.runs["measures.reward"]) == list(3 * results.runs["total_reward"])
+    measure, reward = (results.totals.filter(quantity=name) for name in ("measures.reward", "total_reward"))
+    assert measure["optimum"][0] == pytest.approx(3 * reward["optimum"][0])
+    assert reward["optimum"][0] == pytest.approx(50, abs=7)
+
+
+def test_results_can_be_pickled_before_they_are_read():
+    results = tp.run(spec(steps=50))
+    assert_same(pickle.loads(pickle.dumps(results)), results)
 
 
 def test_every_point_is_checked_before_anything_runs():

@@ -1,0 +1,63 @@
+"""The threads and the cluster that serve one call, and the progress that its caller hears of them."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import wait
+from contextlib import closing, contextmanager, nullcontext
+from typing import Any, TypeVar
+
+from tabplan_spec.compiled.threads import cores
+from tabplan_spec.experiment.arms import Progress
+from tabplan_spec.experiment.bench import Bench
+from tabplan_spec.experiment.cluster import Cluster, connected
+from tabplan_spec.experiment.schedule import TICK, Entry, Journal, Schedule
+from tabplan_spec.experiment.threads import Threads
+
+Result = TypeVar("Result")
+
+
+class Crew:
+    def __init__(self, threads: Threads, cluster: Cluster | None, progress: Progress | None) -> None:
+        self.threads, self.cluster, self._progress = threads, cluster, progress
+        self.is_watched = progress is not None
+        self.doing = "building"
+        """Any thread may set it. The caller hears it on its own."""
+
+    def aside(self, task: Callable[[], Result]) -> Result:
+        """Building and compiling cannot be interrupted, so a thread does them while this one stays awake to Ctrl-C."""
+        future = self.threads.call(task)
+        while not wait([future], TICK).done:
+            self._report()
+        return future.result()
+
+    def ready_cluster(self, bench: Bench, labels: Sequence[str]) -> None:
+        if cluster := self.cluster:
+            self._wait_until(lambda: cluster.width, "waiting for workers to join the cluster")
+            futures = [future for label in labels for future in cluster.compile(bench, label)]
+            self._wait_until(lambda: all(future.done() for future in futures), "preparing the workers")
+
+    def carry_out(self, entries: Sequence[Entry], journal: Journal | None) -> Schedule:
+        schedule = Schedule(entries, self.cluster or self.threads, journal)
+        schedule.carry_out(self._report)
+        return schedule
+
+    def _wait_until(self, is_over: Callable[[], object], doing: str) -> None:
+        self.doing = doing
+        while not is_over():
+            self._report()
+            time.sleep(TICK)
+
+    def _report(self, done: float = 0, total: float | None = None) -> None:
+        if self._progress:
+            self._progress(done, total, self.doing)
+
+
+@contextmanager
+def hired(threads: int | None, cluster: Any = None, progress: Progress | None = None) -> Iterator[Crew]:
+    with (
+        closing(Threads(threads or cores())) as own,
+        nullcontext() if cluster is None else connected(cluster) as others,
+    ):
+        yield Crew(own, others, progress)

@@ -1,0 +1,93 @@
+"""Every arm is checked and compiled before any runs, so that a mistake at the last point wastes nobody's time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from tabplan_spec.experiment.arms import Arm, Point, described, worlds_of
+from tabplan_spec.experiment.bench import Bench
+from tabplan_spec.experiment.crew import Crew
+from tabplan_spec.fit import misfits
+from tabplan_spec.interpreter import Runner
+from tabplan_spec.interpreter.listed import ListedStage
+from tabplan_spec.interpreter.runner import curves_asked
+from tabplan_spec.loading.checks import found, has_errors, new_ones, problems_of
+from tabplan_spec.mdp import Mdp
+from tabplan_spec.problems import Problem, SpecError
+from tabplan_spec.spec import Spec
+
+_ROOM_AHEAD = 5_000_000
+"""How many outcomes, of the MDPs that checking builds, are kept for the runs. The rest are built again."""
+_ROOM_FOR_A_RUNNER = 2_000
+
+
+class Preparation:
+    """Making one raises SpecError, with the problems of every point."""
+
+    def __init__(self, spec: Spec, points: Sequence[Point], labels: Sequence[str], crew: Crew) -> None:
+        self.benches = [Bench(point, owns_mdp=point.kept is not spec.kept) for _, point in points]
+        self.arms: list[Arm] = []
+        self.notes: list[str] = []
+        self._points, self._labels, self._crew, self._room = points, labels, crew, _ROOM_AHEAD
+        problems: list[Problem] = []
+        for point, world in enumerate(worlds_of(points)):
+            crew.threads.check_open()
+            settings, at_point = points[point]
+            errors = _errors_at(at_point, labels, is_swept=bool(settings))
+            problems += new_ones(errors, problems, f"with {described(settings)}") if settings else errors
+            for label in () if problems else labels:
+                self._add_arm(point, world, label)
+            if point > 0 and (problems or self._room < 0):
+                self.benches[point].clear()
+        if problems:
+            raise SpecError(*dict.fromkeys(problems))
+        self.notes = list(dict.fromkeys(self.notes))
+
+    def _add_arm(self, point: int, world: int, label: str) -> None:
+        (settings, spec), bench = self._points[point], self.benches[point]
+        runner = bench.borrow(label)
+        if self._crew.cluster is None:
+            self._compile(runner, label)
+        bench.hand_back(label, runner)
+        stage, experiment = runner.assembly.stage, spec.experiment
+        self._room -= _ROOM_FOR_A_RUNNER
+        if isinstance(stage, ListedStage):
+            self._room -= len(stage.table.next_state)
+            self.notes += stage.table.notes
+        if self.arms and self._room < 0:
+            bench.drop_runners(label)
+        for curve in curves_asked(experiment):
+            if curve not in runner.curves:
+                self.notes.append(f"{label} has no `{curve}` curve: there are no values to work one out from.")
+        name = described(settings) if len(self._labels) == 1 else f"{label} ({described(settings)})"
+        arm = Arm(
+            index=len(self.arms),
+            agent=label,
+            settings=settings,
+            name=name if settings else label,
+            point=point,
+            world=world,
+            runs=experiment.runs,
+            seed=experiment.seed,
+            unit=experiment.length[0],
+            length=experiment.length[1],
+            changes=[at_step for at_step, _ in spec.phases()[1:]],
+            costs=stage.mdp.costs,
+            measures=list(stage.measures),
+        )
+        self.arms.append(arm)
+
+    def _compile(self, runner: Runner, label: str) -> None:
+        if self._crew.is_watched and not runner.is_compiled():
+            self._crew.doing = f"compiling {label}"
+        runner.compile()
+        self._crew.doing = "building"
+
+
+def _errors_at(spec: Spec, labels: Sequence[str], is_swept: bool) -> list[Problem]:
+    def unfit(phase: Spec) -> Iterator[Problem]:
+        return (problem for label in labels for problem in misfits(phase, label, Mdp.from_spec(phase)))
+
+    as_loaded = problems_of(spec, quick=True) if is_swept else []
+    problems = as_loaded if has_errors(as_loaded) else found(unfit, spec, each_phase=True)
+    return [problem for problem in problems if problem.severity == "error"]
