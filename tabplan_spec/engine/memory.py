@@ -46,18 +46,23 @@ def memory_of(part: tuple[Any, ...], prefix: str = "") -> Iterator[tuple[str, ND
 
 
 def restore(part: tuple[Any, ...], memory: dict[str, NDArray[Any]]) -> None:
-    """Copy in the memory of a like part, whose arrays may be shorter."""
+    """Copy in what `memory_of` gave for a like part."""
     for name, array in memory_of(part):
-        array[: len(memory[name])] = memory[name]
+        array[:] = memory[name]
 
 
 def sharing_memory(part: Part, donor: Part) -> Part:
-    """`part`, with the very memory of a like part in place of its own."""
+    """`part`, with the very memory of a like part in place of its own. What has outgrown that is copied instead."""
 
     def shared(own: Any, given: Any) -> Any:
         if isinstance(own, tuple) and type(own) not in _workspaces:
             return type(own)(*map(shared, own, given))
-        return given if isinstance(own, np.ndarray) and own.flags.writeable else own
+        if not (isinstance(own, np.ndarray) and own.flags.writeable):
+            return own
+        if len(own) == len(given):
+            return given
+        own[: len(given)] = given
+        return own
 
     return cast(Part, shared(part, donor))
 

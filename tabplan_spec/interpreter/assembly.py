@@ -14,7 +14,7 @@ from tabplan_spec.engine.agent import Agent
 from tabplan_spec.engine.expectimax import Expectimax
 from tabplan_spec.engine.log import Log
 from tabplan_spec.engine.loop import NEVER, Deliberation, Interaction, Orders, Status, advance, follow_change
-from tabplan_spec.engine.memory import memory_of, restore, sharing_memory
+from tabplan_spec.engine.memory import sharing_memory
 from tabplan_spec.engine.protocols import NONE, has_room
 from tabplan_spec.engine.steps import begin, decide
 from tabplan_spec.interpreter.listed import ListedStage
@@ -120,11 +120,11 @@ class Assembly:
             self._rebuild()
 
     def _rebuild(self) -> None:
-        memory, self._formulas = dict(memory_of(self.agent)), []
-        self._agents = [self._built(0)]
-        if len(self._agents[0].values.estimates) > len(memory["values.estimates"]):
-            begin(self._agents[0], 0, 0)  # for the initial values of the new states
-        restore(self._agents[0], memory)
+        self._formulas = []
+        roomier_agent = self._built(0)
+        if len(roomier_agent.values.estimates) > len(self.agent.values.estimates):
+            begin(roomier_agent, 0, 0)  # for the initial values of the new states
+        self._agents = [sharing_memory(roomier_agent, self.agent)]
         self.enter(self.phase)
 
     def raise_failure(self) -> None:
