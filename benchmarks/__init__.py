@@ -1,0 +1,1 @@
+"""Timings. `python -m benchmarks` takes them all, and `python -m benchmarks AREA...` some."""
