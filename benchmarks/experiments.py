@@ -63,8 +63,8 @@ def overhead():
 
 def threads():
     for what, spec in [
-        ("", maze(80_000)),
-        (", with exact curves", maze(600, **{"experiment.curves": ["greedy_value"]})),
+        ("", maze(130_000)),
+        (", with exact curves", maze(1000, **{"experiment.curves": ["greedy_value"]})),
     ]:
         one, two = (seconds(lambda: tp.run(spec, workers=workers)) for workers in (1, 2))  # noqa: B023
         yield f"one worker and two{what}", f"{one:.1f} s, {two:.1f} s: {one / two:.2f}x"

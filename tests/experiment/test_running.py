@@ -166,6 +166,14 @@ def test_cut_episodes_are_counted_and_said():
     assert "direct 15 of 15" in results.notes[0]
 
 
+def test_cut_simulations_are_counted_and_said():
+    endless = LOOP | {"discount": 1}
+    agents = {"a": {"preset": "rollout", "act": {"rollouts": 3, "base": {"s": "stay"}}}}
+    results = tp.run(spec(endless, agents, runs=2, steps=1), optimum=False)
+    assert list(results.runs["cut_simulations"]) == [3, 3]
+    assert results.notes[0].startswith("6 simulations were cut")
+
+
 def test_a_greedy_policy_that_never_ends_has_an_infinite_value():
     mdp = {"kind": "grid", "discount": 1, "step_reward": -1, "map": "S...G"}
     results = tp.run(spec(mdp, DIRECT, runs=8, steps=2000, curves=["greedy_value"]))
