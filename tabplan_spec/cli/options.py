@@ -47,13 +47,13 @@ def load_spec(path: Path, settings: list[str] | None = None, limits: list[str] |
 def parsed_settings(options: list[str] | None, limits: Limits) -> list[Setting]:
     from tabplan_spec.spec.reading import read_setting
 
-    return [read_setting(*_halves(option, "--set", "NAME=VALUE, such as n=5"), limits) for option in options or ()]
+    return [read_setting(*halves(option, "--set", "NAME=VALUE, such as n=5"), limits) for option in options or ()]
 
 
 def parsed_limits(options: list[str] | None) -> Limits:
     names, chosen = [limit.name for limit in fields(Limits)], {}
     for option in options or ():
-        written, amount = _halves(option, "--limit", "NAME=N, such as states=5e7")
+        written, amount = halves(option, "--limit", "NAME=N, such as states=5e7")
         name = written.replace("-", "_")
         if name not in names:
             hint = did_you_mean(name, names, f"the limits are {', '.join(names)}")
@@ -65,7 +65,7 @@ def parsed_limits(options: list[str] | None) -> Limits:
     return Limits(**chosen)
 
 
-def _halves(option: str, flag: str, form: str) -> tuple[str, str]:
+def halves(option: str, flag: str, form: str) -> tuple[str, str]:
     name, equals, value = option.partition("=")
     if not (equals and name.strip()):
         raise typer.BadParameter(f"`{option}` is not of the form {form}", param_hint=flag)

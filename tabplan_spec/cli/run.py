@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tabplan_spec.cli import options, printing
+from tabplan_spec.cli.report import write_beside
 
 if TYPE_CHECKING:
     import polars as pl
@@ -53,6 +54,7 @@ def command(
         )
     if csv and out:
         results.to_csv(out)
+    page = out and write_beside(out, results)
     if as_json:
         printing.print_json(as_document(results))
         return
@@ -60,7 +62,8 @@ def command(
 
     print_results(results)
     if out:
-        printing.console().print(f"The results are in {printing.visible(str(out))}.", soft_wrap=True)
+        said = f"The results are in {out}" + (f"; open {page} to see them." if page else ".")
+        printing.console().print(printing.visible(said), soft_wrap=True)
 
 
 def _explaining(bar: Callable[..., None]) -> Callable[[float, float | None, str], None]:

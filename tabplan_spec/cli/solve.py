@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tabplan_spec.cli import options, solving
+from tabplan_spec.cli.report import write_beside
 from tabplan_spec.problems import Place
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ def command(
 ) -> None:
     """Find the best policy, with a proved error bound.
 
-    SPEC may also be a model file. --out writes policy.csv, values.csv and action_values.csv.
+    SPEC may also be a model file. --out writes report.html, policy.csv, values.csv and action_values.csv.
     """
     spec = solving.with_sweep(options.load_spec(path, settings, limits), sweep, swept)
 
@@ -55,6 +56,8 @@ def command(
                     folder.add(solution, point)
             if sweep and not as_json:
                 view.add(solution, point)
+    if folder is not None and (page := write_beside(folder.path)):
+        folder.files.insert(0, page.name)
 
     if as_json:
         print_json({"results": summaries} if sweep else summaries[0])

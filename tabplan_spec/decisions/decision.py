@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from tabplan_spec.viewing import Viewable
+
 if TYPE_CHECKING:
     import networkx as nx
 
@@ -28,7 +30,7 @@ class Branch(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class Decision:
+class Decision(Viewable):
     """States and actions are names; with a simulator, the host's own objects."""
 
     agent: str

@@ -79,13 +79,17 @@ def _earlier_files(folder: Path, layout: Layout) -> set[str]:
     for path in found:
         if path.name not in digests:
             raise _occupied(path, "was not written by tabplan, and could be replaced")
-        if not path.is_file() or _digest(path) != digests[path.name]:
+        if not is_as_written(path, digests):
             raise _occupied(path, "has been changed since it was written, and would be replaced")
     return {path.name for path in found}
 
 
 def _occupied(path: Path, why: str) -> SpecError:
     return Place().error("output-exists", f"{path} {why}", "give --out another folder, or move the file away")
+
+
+def is_as_written(path: Path, digests: Mapping[str, str]) -> bool:
+    return path.is_file() and _digest(path) == digests.get(path.name)
 
 
 def _digest(path: Path) -> str:

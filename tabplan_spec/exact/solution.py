@@ -14,6 +14,7 @@ from tabplan_spec.exact.task import Progress, Source, Task, from_start, stopwatc
 from tabplan_spec.solvers import Answer
 from tabplan_spec.spec import Spec
 from tabplan_spec.tables import Floats, Table
+from tabplan_spec.viewing import Viewable
 
 if TYPE_CHECKING:
     import polars as pl
@@ -40,7 +41,7 @@ def solve(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Solution:
+class Solution(Viewable):
     """Every value is in the user's own terms: a cost, if the MDP has costs. Each is computed when it is asked for."""
 
     table: Table

@@ -18,6 +18,7 @@ from tabplan_spec.experiment.folder import MANIFEST, SPEC, TABLES, Folder, diges
 from tabplan_spec.experiment.sample import Sample
 from tabplan_spec.loading import load
 from tabplan_spec.spec import Spec
+from tabplan_spec.viewing import Viewable
 
 if TYPE_CHECKING:
     import polars as pl
@@ -26,7 +27,7 @@ Optima = tuple[dict[int, Sample], list[str]]
 """The optimal policy's sample for each world that has one, and why the others have none."""
 
 
-class Results(ABC):
+class Results(Viewable, ABC):
     """Tidy Polars tables, each made when first asked for. An arm is one agent at one point of the sweep."""
 
     title: str | None

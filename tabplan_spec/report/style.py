@@ -1,0 +1,144 @@
+"""The look that all charts share, and the one way in which data gets into them.
+
+A user's text is only ever a value in the data, a title, or an item of a scale's domain. Field names and expressions
+are always ours, because Vega reads those as code.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import altair as alt
+import numpy as np
+import polars as pl
+import polars.selectors as cs
+
+Chart: TypeAlias = Any
+"""Any of Altair's charts: single, layered or concatenated."""
+
+INK, MUTED, FAINT, WALL, PAPER = "#1d2530", "#5d6875", "#e6e9ed", "#39404a", "#ffffff"
+BLUE, VERMILION, GREY = "#0072b2", "#d55e00", "#a3abb5"
+COLOURS = (BLUE, VERMILION, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#70685c")
+"""The first six are Okabe and Ito's, which stay apart under every common kind of colour blindness."""
+# Each ramp darkens steadily, so that it also reads without colour.
+COOL = ("#f5f8e2", "#d3eecb", "#8fd2c2", "#4aa9c6", "#2672b2", "#20478f")
+WARM = ("#fff6e3", "#fee3a8", "#fdb863", "#ec7f2b", "#c04e12", "#84300c")
+DIVERGING = ("#b35806", "#f1a340", "#fee0b6", "#f7f7f7", "#cfe1f2", "#6aaed6", "#2166ac")
+DARK_FROM = 0.64
+"""How far along a ramp white ink reads better than black."""
+
+# Vega looks text up in plain JavaScript objects, which have these keys already. An unseen character sets them apart.
+_STAND_INS = {
+    name: name + "\N{WORD JOINER}"
+    for name in (
+        *("constructor", "hasOwnProperty", "isPrototypeOf", "propertyIsEnumerable", "toLocaleString", "toString"),
+        *("valueOf", "__proto__", "__defineGetter__", "__defineSetter__", "__lookupGetter__", "__lookupSetter__"),
+    )
+}
+
+WIDTH, HEIGHT = 460, 280
+FONT = "Helvetica, Arial, 'Liberation Sans', sans-serif"
+_LABELS = {"labelFontSize": 13, "labelColor": MUTED, "titleFontSize": 13, "titleColor": INK, "titleFontWeight": 400}
+_CONFIG = {
+    "font": FONT,
+    "background": PAPER,
+    "aria": False,  # Vega-Lite would describe each mark with an expression made from the titles
+    "view": {"stroke": None},
+    "axis": {**_LABELS, "gridColor": FAINT, "domainColor": GREY, "tickColor": GREY, "titlePadding": 8},
+    "axisX": {"grid": False, "labelAngle": 0},
+    "axisYQuantitative": {"domain": False, "ticks": False, "labelPadding": 6},
+    "axisQuantitative": {"tickCount": 6},
+    "axisDiscrete": {"domain": False, "ticks": False, "labelPadding": 5},
+    "legend": {**_LABELS, "labelColor": INK, "labelLimit": 320, "symbolStrokeWidth": 3, "gradientThickness": 10},
+    "title": {"fontSize": 14, "fontWeight": 600, "color": INK, "anchor": "start", "frame": "group"},
+    "text": {"fontSize": 12, "color": INK},
+    "line": {"strokeWidth": 2.2, "strokeJoin": "round"},
+    "concat": {"spacing": 22},
+}
+
+OPTIMUM = alt.StrokeDash(
+    "optimal:N",
+    scale=alt.Scale(range=[[5, 4]]),
+    legend=alt.Legend(title=None, orient="top", labelExpr="'optimal policy'", symbolStrokeWidth=1.4, symbolSize=300),
+)
+"""The dashes of the optimum's line, and its entry in the legend. No row need have the field."""
+
+
+def finished(chart: Chart) -> Chart:
+    return chart.properties(config=_CONFIG)
+
+
+def plot(frame: pl.DataFrame) -> alt.Chart:
+    """A chart of this data, carried as CSV: a third the size of JSON rows, and Altair need not walk through it."""
+    frame = frame.with_columns(pl.when(cs.float().is_finite()).then(cs.float().round_sig_figs(8)))
+    if texts := [name for name, kind in frame.schema.items() if kind == pl.String]:
+        frame = frame.with_columns(pl.col(texts).replace(_STAND_INS))
+    numbers = {name: "number" for name, kind in frame.schema.items() if kind.is_numeric()}
+    return alt.Chart({"values": frame.write_csv(), "format": {"type": "csv", "parse": numbers}})
+
+
+def safe(name: str) -> str:
+    """A name as `plot` carries it, and as a title must have it."""
+    return _STAND_INS.get(name, name)
+
+
+def domain(names: Sequence[str]) -> list[str]:
+    return list(map(safe, names))
+
+
+def colours(names: Sequence[str], ordered: bool = False) -> alt.Scale:
+    """Distinct colours while they last; steps along a ramp for more, or for names that have an order."""
+    if len(names) <= len(COLOURS) and not ordered:
+        return alt.Scale(domain=domain(names), range=list(COLOURS[: len(names)]))
+    return alt.Scale(domain=domain(names), scheme={"name": "viridis", "extent": [0.85, 0.05]})
+
+
+def legend(names: Sequence[str], title: str | None = None) -> alt.Legend:
+    """In one row above the chart if that fits a narrow window, and otherwise in columns below it."""
+    look: dict[str, Any] = {"symbolType": "stroke", "symbolOpacity": 1, "symbolSize": 300, "columnPadding": 14}
+    if sum(34 + 7 * len(name) for name in names) <= 340:
+        look |= {"orient": "top", "titleOrient": "left"}
+    else:
+        look |= {"orient": "bottom", "columns": max(460 // (36 + 6 * max(map(len, names))), 1)}
+    return alt.Legend(title=title and safe(title), **look)
+
+
+def ticks(values: Any) -> alt.Axis:
+    """Whole numbers get no ticks between them."""
+    values = np.asarray(values, float)
+    return alt.Axis() if (values[np.isfinite(values)] % 1).any() else alt.Axis(tickMinStep=1, format=",d")
+
+
+def ramp(low: float, high: float, stops: Sequence[str] = COOL) -> alt.Scale:
+    steps = np.linspace(low, high if high > low else low + max(abs(low), 1), len(stops))
+    return alt.Scale(domain=steps.tolist(), range=list(stops), interpolate="lab", clamp=True)
+
+
+def extent(values: Any) -> tuple[float, float]:
+    """The least and the greatest of the finite values."""
+    values = np.asarray(values, float)
+    finite = values[np.isfinite(values)]
+    return (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    """A figure for reading: at least so many significant digits, and a true minus sign."""
+    if value is None or math.isnan(value):
+        return "–"
+    text = f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value + 0.0:,.{digits}g}"
+    return text.replace("-", "−").replace("inf", "∞")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def spread(count: int, most: int) -> list[int]:
+    """At most so many indices below `count`, evenly apart, with the first and the last among them."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()  # type: ignore[no-any-return]

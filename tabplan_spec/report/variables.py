@@ -1,0 +1,193 @@
+"""Values and policy over the variables of the state: as bars, lines or heat maps, whichever reads best."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import altair as alt
+import numpy as np
+import polars as pl
+
+from tabplan_spec.report.cells import TIP, Shading, fitting, heat_map, side_by_side, tiles
+from tabplan_spec.report.focus import Focus
+from tabplan_spec.report.page import Figure
+from tabplan_spec.report.plane import Axis, Plane, axes_of
+from tabplan_spec.report.plans import Plan
+from tabplan_spec.report.slices import Slices, sliced
+from tabplan_spec.report.style import (
+    COLOURS,
+    COOL,
+    DIVERGING,
+    GREY,
+    HEIGHT,
+    INK,
+    PAPER,
+    WARM,
+    WIDTH,
+    Chart,
+    colours,
+    domain,
+    extent,
+    legend,
+    number,
+    plot,
+    safe,
+    shortened,
+    ticks,
+)
+from tabplan_spec.tables import Floats
+from tabplan_spec.tables.keys import Integers
+
+_MOST_BARS = 30
+_MOST_LINES = 5
+_MOST_POINTS = 300
+_MOST_CELLS = 60
+_MOST_POLICIES = 6
+"""An action with more variables than this has only its first ones drawn."""
+_ROOM = {1: (440, 400), 2: (480, 360), 3: (320, 300), 4: (240, 240)}
+"""Pixels for each of so many panels."""
+_OTHER = "any other"
+
+
+def variable_figures(plan: Plan, focus: Focus) -> Iterator[Figure]:
+    title = f"Optimal {plan.value_name}"
+    is_a_short_list = plan.states.width == 1 and len(plan.states) <= _MOST_BARS
+    if is_a_short_list and not (slices := sliced(axes_of(plan.states), focus)).y.name and not slices.x.is_numeric:
+        yield Figure("values", f"{title} and action", _bars(plan, slices), fluid=True)
+        return
+    plan = plan.without_terminal_states()
+    slices = sliced(axes_of(plan.states), focus)
+    parts = [part for part in axes_of(plan.actions) if len(part)][:_MOST_POLICIES]
+    for index, part in enumerate(parts):
+        name = "policy" if len(parts) == 1 else f"policy{index + 1}"
+        heading = "Optimal action" if part.name == "action" else f"Optimal action: {part.name}"
+        yield _policy(name, heading, part, slices)
+    if _has_lines(slices):
+        yield _line_figure("values", title, plan.value_name, plan.values, slices, "linear")
+    else:
+        shading = Shading(plan.value_name, *extent(plan.values[slices.states]), COOL)
+        yield _cell_figure(
+            "values",
+            title,
+            slices,
+            "mean",
+            lambda plane, states, steps: heat_map(plane, plane.mean(plan.values[states]), shading, steps),
+        )
+
+
+def _policy(name: str, title: str, part: Axis, slices: Slices) -> Figure:
+    if not part.is_numeric:
+        return _cell_figure(name, title, slices, "commonest", lambda *where: _named_cells(part, *where))
+    amounts = np.append(part.values.to_numpy().astype(float), np.nan)
+    if _has_lines(slices) and slices.x.is_numeric:
+        return _line_figure(name, title, part.name, amounts[part.index], slices, "step")
+    low, high = extent(amounts[part.index[slices.states]])
+    shading = Shading(part.name, low, high, DIVERGING if low < 0 < high else WARM)
+
+    def draw(plane: Plane, states: Integers, steps: tuple[int, int]) -> Chart:
+        return heat_map(plane, amounts[plane.commonest(part.index[states])], shading, steps)
+
+    return _cell_figure(name, title, slices, "commonest", draw)
+
+
+def _has_lines(slices: Slices) -> bool:
+    return not slices.y.name or (slices.x.is_numeric and len(slices.y) <= _MOST_LINES < len(slices.x))
+
+
+def _held(slices: Slices) -> str:
+    return f"With {slices.held}." if slices.held else ""
+
+
+def _cell_figure(
+    name: str, title: str, slices: Slices, summary: str, draw: Callable[[Plane, Integers, tuple[int, int]], Chart]
+) -> Figure:
+    panels, is_alone = {}, len(slices.panels) == 1
+    for heading, states in slices.panels.items():
+        plane = Plane(slices.x.of_states(states), slices.y.of_states(states), _MOST_CELLS // (2 - is_alone))
+        panels[heading] = draw(plane, states, plane.steps(*_ROOM[len(slices.panels)]))
+    pooled = "" if plane.is_exact else f"Neighbouring states share a cell, which shows their {summary} value. "
+    return Figure(name, title, side_by_side(panels, 4), pooled + _held(slices))
+
+
+def _action_colours(action: Axis) -> tuple[np.ndarray, alt.Scale]:
+    """For each action, and then for none, its name in the legend. Only the commonest get a colour of their own."""
+    uses = np.bincount(action.index[action.index >= 0], minlength=len(action))
+    own = np.sort(np.argsort(-uses, kind="stable")[: len(COLOURS)])
+    named = replace(action, values=action.values.gather(own)).labels()
+    keys = np.full(len(action) + 1, _OTHER, object)
+    keys[own] = named
+    rest = [_OTHER] * (len(action) > len(own))
+    return keys, alt.Scale(domain=domain(named) + rest, range=[*COLOURS[: len(own)], *[GREY] * len(rest)])
+
+
+def _named_cells(action: Axis, plane: Plane, states: Integers, steps: tuple[int, int]) -> Chart:
+    chosen = plane.commonest(action.index[states])
+    cells = np.flatnonzero(chosen >= 0)
+    keys, scale = _action_colours(action)
+    texts = action.values.gather(chosen[cells]).to_list()
+    tip = [f"{place}\n{action.name} {text}" for place, text in zip(plane.places(cells), texts, strict=True)]
+    base = plane.plot(plane.frame(cells, key=keys[chosen[cells]].tolist(), text=texts, tip=tip), steps)
+    key = alt.Legend(title=None, orient="top", columns=4, symbolType="square", symbolStrokeWidth=0)
+    chart: Chart = tiles(base, steps).encode(color=alt.Color("key:N", scale=scale, legend=key), tooltip=TIP)
+    if size := fitting(texts, steps):
+        chart += base.mark_text(fontSize=size, color=PAPER).encode(text="text:N", tooltip=TIP)
+    return chart
+
+
+def _bars(plan: Plan, slices: Slices) -> Chart:
+    states = slices.panels[""]
+    values, chosen = plan.values[states], plan.action.index[states]
+    keys, scale = _action_colours(plan.action)
+    actions = [*plan.action.labels(), "terminal"]
+    names = slices.x.values.gather(slices.x.index[states]).to_list()
+    texts = [f"{number(value)}  ·  {shortened(actions[at], 30)}" for value, at in zip(values, chosen, strict=True)]
+    frame = pl.DataFrame({"state": names, "value": values, "key": keys[chosen].tolist(), "text": texts})
+    base = plot(frame).encode(
+        alt.Y("state:N", title=None, scale=alt.Scale(domain=domain(names)), axis=alt.Axis(labelColor=INK))
+    )
+    bars = base.mark_bar(cornerRadiusEnd=2, height={"band": 0.75}).encode(
+        alt.X("value:Q", title=plan.value_name), alt.Color("key:N", scale=scale, legend=None)
+    )
+    labels = base.mark_text(align="left", dx=8, fontSize=13, x="width").encode(text="text:N")
+    return (bars + labels).properties(width=WIDTH, height=30 * len(names))
+
+
+def _line_figure(name: str, title: str, quantity: str, values: Floats, slices: Slices, joined: str) -> Figure:
+    x, y = slices.x, slices.y
+    if not x.is_numeric:
+        x = Axis.counting(f"{x.name}, in the order listed", len(x), x.index)
+    low, high = extent(values[slices.states])
+    panels = {}
+    for heading, states in slices.panels.items():
+        plane = Plane(x.of_states(states), y.of_states(states), _MOST_POINTS)
+        chart = _lines(plane, values[states], quantity, joined, alt.Scale(domain=[low, high], nice=True, zero=False))
+        panels[heading] = chart.properties(width=WIDTH if len(slices.panels) == 1 else 240, height=HEIGHT)
+    pooled = (
+        "" if plane.is_exact else f"The line is the mean of each {plane.block[0]:,} states, and the band their range. "
+    )
+    left_out = "Infinite values are left out. " * bool(np.isinf(values[slices.states]).any())
+    return Figure(name, title, side_by_side(panels, 4), pooled + left_out + _held(slices), fluid=len(panels) == 1)
+
+
+def _lines(plane: Plane, values: Floats, quantity: str, joined: str, scale: alt.Scale) -> Chart:
+    numbers = plane.x.values.to_numpy()[plane.x.index]
+    rows = pl.DataFrame({"cell": plane.cell, "at": numbers, "value": values}).filter(pl.col("value").is_finite())
+    value = pl.col("value")
+    rows = rows.group_by("cell").agg(pl.col("at").mean(), value.mean(), low=value.min(), high=value.max()).sort("cell")
+    cells = rows["cell"].to_numpy()
+    tip = [
+        f"{place}\n{quantity} {number(each, 6)}" for place, each in zip(plane.places(cells), rows["value"], strict=True)
+    ]
+    frame = plane.frame(cells, tip=pl.Series(tip, dtype=pl.String)).hstack(rows.drop("cell")).drop("x")
+    key = legend(plane.labels[1], plane.y.name) if plane.y.name else None
+    base = plot(frame).encode(
+        alt.X("at:Q", title=safe(plane.x.name), scale=alt.Scale(zero=False, nice=False), axis=ticks(numbers)),
+        alt.Color("y:N", scale=colours(plane.labels[1]), legend=key),
+    )
+    y = alt.Y("value:Q", title=safe(quantity), scale=scale, axis=ticks(values))
+    is_sparse = len(plane.labels[0]) <= 60
+    line = base.mark_line(interpolate="linear" if is_sparse else joined).encode(y)  # type: ignore[arg-type]
+    dots = base.mark_circle(size=42, opacity=float(is_sparse)).encode(y, TIP)
+    band = base.mark_area(opacity=0.2).encode(alt.Y("low:Q", title=safe(quantity)), alt.Y2("high:Q"))
+    return line + dots if plane.is_exact else alt.layer(band, line, dots)

@@ -1,0 +1,109 @@
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import tabplan_spec as tp
+from tabplan_spec.report.filming import moments
+from tabplan_spec.tracing import Trace
+from tests.report.drawing import marks, maze, rows_of, texts, words_of
+
+MOVES = {0: "up", 90: "right", 180: "down", 270: "left"}
+
+
+@pytest.fixture(scope="module")
+def results():
+    return tp.run(maze(), workers=1)
+
+
+def test_a_curve_has_its_means_intervals_optimum_and_change(results):
+    chart = results.charts()["cumulative-reward"]
+    last = rows_of(chart).filter(at=120).select("name", "mean")
+    totals = results.runs.group_by("agent").agg(pl.col("total_reward").mean())
+    assert dict(last.rows()) == pytest.approx(dict(totals.rows()))
+    assert len(marks(chart, "area")) == 2 * 120
+
+    (change,), optimum = marks(chart, "rule"), [item for item in marks(chart, "line") if "strokeDash" in item]
+    assert change["x"] == pytest.approx(optimum[59]["x"], abs=1)
+    assert texts(chart) == ["the world changes"]
+
+
+@pytest.mark.parametrize("step", [1, 45, 61, 120])
+def test_the_replay_shows_the_run_that_trace_shows(step):
+    spec = tp.load(maze() | {"agents": {"curious": "dyna-q+"}})
+    chart = tp.run(spec, workers=1).charts()["replay"]
+    *_, now, after = Trace(spec, "curious").steps(step + 1)
+    cells, symbols = marks(chart, "rect", step), marks(chart, "symbol", step)
+    size = cells[0]["width"]
+
+    def name(item):
+        return f"{int(item['y'] // size)},{int(item['x'] // size)}"
+
+    assert {name(item) for item in symbols if item.get("fill") == "#d55e00"} == {after.transition.state}
+    values = {
+        name(item): float(item["description"].split()[-1]) for item in cells if "about" in item.get("description", "")
+    }
+    assert values == pytest.approx({state: max(row.values()) for state, row in now.q.items()}, abs=2e-3)
+    walls = {name(item) for item in cells if item["fill"] == "#39404a"}
+    assert walls == ({"1,1", "1,2"} if step < 60 else {"1,1"})
+
+    arrows = {(name(item), MOVES[item["angle"]]) for item in symbols if "angle" in item and "description" not in item}
+    best = {(state, a) for state, row in now.q.items() for a in row if row[a] == max(row.values()) > min(row.values())}
+    assert arrows == best
+    wedges = [item for item in symbols if "description" in item]
+    taus = {
+        (name(item), MOVES[item["angle"]]): int(re.findall(r"τ about (\d+)", item["description"])[0]) for item in wedges
+    }
+    assert taus == {(state, action): tau for state, row in now.tau.items() for action, tau in row.items()}
+
+
+def test_a_million_steps_make_a_small_page(tmp_path):
+    page = tp.run(maze(1_000_000, runs=1), workers=1).report(tmp_path / "page.html")
+    assert page.stat().st_size < 5_000_000
+    assert re.search(r"data-steps='\[0,1,2,.*,60,61,.*,1000000\]'", page.read_text(encoding="utf-8"))
+    assert not [words for words in words_of(page) if "went differently" in words]
+
+
+@given(st.integers(1, 10**10), st.sets(st.integers(1, 10**6), max_size=400), st.integers(8, 1000))
+def test_moments_are_few_and_cover_the_run(length, changes, most):
+    steps = moments(length, sorted(changes), most)
+    assert steps[0] == 0 and steps[-1] == length and min(np.diff(steps)) > 0
+    assert len(steps) <= most + 1
+    assert {step for step in sorted(changes)[:2] if step < length} <= set(steps)
+    if length <= most and not changes:
+        assert steps == list(range(length + 1))
+
+
+def test_the_page_has_cut_episodes_differences_and_pseudocode(tmp_path):
+    results = tp.run(maze(max_episode_steps=2), workers=1)
+    words = words_of(results.report(tmp_path / "page.html"))
+    assert words.count("180 of 180") == 2
+    assert any(text.startswith("Episodes cut short") for text in words)
+    assert sum("√τ(s,a)" in text for text in words) == 1
+    assert "plain  over  curious" in texts(results.charts()["differences"])
+
+
+def test_sweeps_are_lines_or_heat_maps():
+    sweep = {"mdp.discount": [0.8, 0.9], "agents.plain.plan.steps": [1, 2, 3, 4, 5]}
+    results = tp.run(maze(sweep=sweep), workers=1)
+    means = {
+        (arm.agent, *arm.settings.values()): mean
+        for arm, mean in zip(results.arms, results.summary["mean"], strict=True)
+    }
+    cells = [float(item["description"].split()[-1]) for item in marks(results.charts()["sweep"], "rect")]
+    assert cells == pytest.approx([means[key] for key in sorted(means, key=lambda key: (key[0] != "plain", key))], 1e-5)
+    held = results.charts(at={"mdp.discount": 0.9})["sweep"]
+    dots = [float(item["description"].split()[-1]) for item in marks(held, "symbol")]
+    assert dots == pytest.approx([mean for key, mean in means.items() if key[1] == 0.9], 1e-5)
+
+
+def test_a_long_run_of_episodes_is_pooled():
+    spec = maze() | {"agents": {"plain": "dyna-q"}, "experiment": {"runs": 2, "episodes": 5_000}}
+    results = tp.run(spec, workers=1)
+    means = rows_of(results.charts()["episode-steps"])["mean"]
+    assert len(means) == 500
+    first = results.episodes.filter(pl.col("episode") <= 10, quantity="episode_steps")["mean"].mean()
+    assert means[0] == pytest.approx(first)
