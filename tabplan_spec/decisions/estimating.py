@@ -32,9 +32,9 @@ _NEGLIGIBLE = 1e-4
 """An episode is followed until the discount has shrunk a reward to this share."""
 _AVERAGED_STEPS = 10_000
 _FEWEST_EPISODES, _MOST_EPISODES = 10, 100_000
-_WORK = 50_000_000
-"""Steps, updates and simulated steps after which no more episodes are begun: a few seconds' worth."""
-_SLOWER_IN_PYTHON = 200
+_WORK = 500_000_000
+"""Steps, updates and simulated steps after which no more episodes are begun: a few seconds' worth, on a table."""
+_SLOWER_IN_PYTHON = 2000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,7 +85,7 @@ def estimate(
     spec.limits.check("episodes", episodes or 0, Place())
     recipe = _recipe(spec, label)
     is_trained = learns(recipe.agent)
-    mdp = Mdp.from_spec(spec, spec.phases()[-1][0] * is_trained or at_step * (not is_trained))
+    mdp = Mdp.from_spec(spec, spec.phases()[-1][0] if is_trained else at_step)
     if problems := agent_misfits(recipe.agent, recipe.place, spec, mdp):
         raise SpecError(*problems)
     trials = _Trials(recipe, mdp, episodes, progress or (lambda *_, **__: None))
@@ -133,7 +133,7 @@ class _Trials:
         if self.discount < 1:
             self.length = math.ceil(math.log(_NEGLIGIBLE) / math.log(self.discount)) if self.discount else 1
         self.length = mdp.horizon or self.length
-        self.work = _WORK // (1 if mdp.simulator is None else _SLOWER_IN_PYTHON)
+        self.work = _WORK / (_SLOWER_IN_PYTHON if mdp.simulator else 1 + mdp.rules.states.width / 4 if mdp.rules else 1)
         self.measures: tuple[str, ...] = ()
         self.episodes = self.cut_episodes = self.cut_simulations = 0
         self.tail = 0.0

@@ -15,6 +15,7 @@ from tabplan_spec.engine.tree import ROOT
 from tabplan_spec.interpreter import Assembly
 
 _LONGEST_CONTINUATION = 10
+_ENOUGH_VISITS = 10
 _SIDE_LINE = 0.2
 """How much less an action that a search rejected is worth showing."""
 
@@ -48,12 +49,12 @@ class TreeReader:
         return isinstance(self._act, TreeSearch) and max(used["nodes"], used["edges"] + self._stage.widest) >= limit
 
     def continuation(self) -> list[Move]:
-        """The best action and its likeliest outcome, in turn, for as long as the tree has tried every action."""
+        """The best action and its likeliest outcome, in turn, for as long as they rest on more than a few visits."""
         moves: list[Move] = []
         node = ROOT
         while len(moves) < _LONGEST_CONTINUATION and (edges := self._edges_of(node, len(moves))):
             best = self._best(node, edges)
-            is_settled = node == ROOT or all("value" in self._action_facts(edge) for edge in edges)
+            is_settled = node == ROOT or self._is_search or self._edges[best]["visits"] >= _ENOUGH_VISITS
             if not is_settled or not (children := self._children(best)):
                 break
             node = children[0]

@@ -140,7 +140,7 @@ class Agent:
 
     def tau(self, state: Key | None = None) -> dict[Any, Any]:
         """The real steps since each action was last tried, in the shape of `action_values`."""
-        self._require(len(self._assembly.agent.history.last_tried) > 0, "record of what it has tried")
+        self._require(self._assembly.stage.has_lasting_numbers, "record of what it has tried")
         return self._by_pair(knowledge.tau, state)
 
     def values(self) -> dict[Any, float]:

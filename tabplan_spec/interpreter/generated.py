@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, cast
 
@@ -31,6 +32,7 @@ from tabplan_spec.tables.names import Codes
 from tabplan_spec.tables.periods import unrolled
 
 RING = 8
+_WIDEST_SHARE = 200
 
 
 class ListedRulesStage(ListedStage):
@@ -79,6 +81,7 @@ class GeneratedStage(Stage):
     """No table is built, and only the latest few real states have numbers. It belongs to one thread."""
 
     end_state = RING
+    has_lasting_numbers = False
 
     def __init__(self, mdp: Mdp, spec: Spec | None, at_step: int, phases: Sequence[Mdp]) -> None:
         super().__init__(mdp, spec, at_step)
@@ -129,11 +132,13 @@ class GeneratedStage(Stage):
         return cast(Breadth, RuleOutcomes(lister, groups))
 
     def more_outcomes(self, breadth: Any, place: Place) -> Breadth:
-        try:
-            return cast(Breadth, breadth._replace(lister=self.rules.grown(breadth.lister)))
-        except SpecError:
-            message = f"an action has too many outcomes to list: the limit is {self.mdp.limits.branches:,}"
-            raise place.error("over-limit", message, "sample a few of them with `width`, such as `width: 5`") from None
+        """An action that takes a good share of all the nodes leaves no room for a second step, so it is refused."""
+        room, most = len(breadth.lister.probability), self.mdp.limits.search_nodes // _WIDEST_SHARE
+        with suppress(SpecError):
+            if room < most:
+                return cast(Breadth, breadth._replace(lister=self.rules.grown(breadth.lister)))
+        hint = "sample a few with `width`, such as `width: 5`; or raise the limits `search_nodes` and `branches`"
+        raise place.error("over-limit", f"an action has too many outcomes to search: over {room:,}", hint)
 
     def failure(self, world: World) -> BaseException | None:
         error = None

@@ -46,7 +46,7 @@ class SimulatorStage(Stage):
     def __init__(self, mdp: Mdp, learns: bool) -> None:
         super().__init__(mdp, None)
         self._simulator: Simulator = mdp.simulator
-        self._learns, self._sign = learns, -1.0 if mdp.costs else 1.0
+        self.has_lasting_numbers, self._sign = learns, -1.0 if mdp.costs else 1.0
         self._met = [Position(None, ()), Position(None, (None,))]
         self._numbers: dict[Hashable, int] = {}
         self._widest = 16
@@ -91,7 +91,7 @@ class SimulatorStage(Stage):
         return not self._met[state].actions
 
     def state_of(self, key: Key, period: int) -> int:
-        if not self._learns and len(self._met) > _MOST_FORGETTABLE:
+        if not self.has_lasting_numbers and len(self._met) > _MOST_FORGETTABLE:
             self._first_pair[FIRST_MET + 1 :] = self._first_pair[-1]
             del self._met[FIRST_MET:]
             self._numbers.clear()
@@ -107,7 +107,7 @@ class SimulatorStage(Stage):
         return self._first_pair.item(state) + position.actions.index(key)
 
     def saved(self) -> Any:
-        met = self._met[FIRST_MET:] if self._learns else []
+        met = self._met[FIRST_MET:] if self.has_lasting_numbers else []
         rooms = [len(self._first_pair) - 1, len(self._state_of_pair), self._widest]
         return {"states": [[_literal(each.state), len(each.actions)] for each in met], "rooms": rooms}
 

@@ -66,19 +66,16 @@ def look_ahead(parts: Parts, act: slots.Search | slots.Rollout | slots.Mcts) -> 
 def roomier(search: Expectimax, stage: Stage, recipe: Recipe) -> Expectimax:
     """The same search, at the same point, with more of what it lacks; or an error, at the limit."""
     lacking, place = search.progress["lacking"][0], recipe.place / "act"
-    if lacking == expectimax.LISTER:
-        search = search._replace(breadth=stage.more_outcomes(search.breadth, place))
-    else:
-        room = len(search.values if lacking == expectimax.MEMO else search.fan.outcomes)
-        recipe.limits.check("search_nodes", room + 1, place, _SMALLER)
-        room = min(4 * room, recipe.limits.search_nodes)
-        if lacking == expectimax.FAN:
-            search = search._replace(fan=Fan(*(_lengthened(array, room) for array in search.fan)))
-        else:
-            values, frames = _lengthened(search.values, room), _lengthened(search.frames, min(search.depth, room + 1))
-            search = search._replace(memo=enlarged(search.memo, room), values=values, frames=frames)
     search.progress["lacking"] = expectimax.NOTHING
-    return search
+    if lacking == expectimax.LISTER:
+        return search._replace(breadth=stage.more_outcomes(search.breadth, place))
+    room = len(search.values if lacking == expectimax.MEMO else search.fan.outcomes)
+    recipe.limits.check("search_nodes", room + 1, place, _SMALLER)
+    room = min(4 * room, recipe.limits.search_nodes)
+    if lacking == expectimax.FAN:
+        return search._replace(fan=Fan(*(_lengthened(array, room) for array in search.fan)))
+    values, frames = _lengthened(search.values, room), _lengthened(search.frames, min(search.depth, room + 1))
+    return search._replace(memo=enlarged(search.memo, room), values=values, frames=frames)
 
 
 def _tree_search(parts: Parts, act: slots.Mcts, simulation: Simulation) -> Policy:

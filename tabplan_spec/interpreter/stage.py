@@ -40,6 +40,8 @@ class Stage(ABC):
     is_shareable = False
     """Threads may use it at once, each with a world of its own."""
     has_start = True
+    has_lasting_numbers = True
+    """A number stands for the same state for good, so that the agent's history means something."""
     has_lasting_rows = True
     """A row of its `view` means the same state in every phase, and to an agent that is saved and loaded."""
 

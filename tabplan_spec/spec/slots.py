@@ -166,7 +166,7 @@ class Simulating(LookAhead):
     base: Policy = "random"
     """The policy that simulated episodes follow."""
     depth: PositiveCount | None = None
-    """How many rewards a simulation counts. By default, as many as matter at the discount; at 1, up to a cap."""
+    """How many rewards a simulation counts. By default, until the discount leaves 0.001; at discount 1, 10,000."""
 
 
 class Rollout(Simulating):
