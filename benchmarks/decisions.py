@@ -1,0 +1,91 @@
+"""The speed of the decision-time planners, how well they keep to a deadline, and their loss against their budget."""
+
+import time
+from pathlib import Path
+
+import numpy as np
+
+import tabplan_spec as tp
+
+SPECS = Path(__file__).parent.parent / "specs"
+BUDGETS = {
+    "search": [{"depth": depth} for depth in (1, 2, 4, 8, 16)],
+    "rollout": [{"rollouts": count} for count in (3, 30, 300, 3000)],
+    "mcts": [{"simulations": count} for count in (10, 100, 1000, 10_000, 100_000)],
+}
+
+
+def planner(name, act, **settings):
+    agents = {"a": {"act": act, "model": "given"}}
+    spec = tp.load(SPECS / f"{name}.yaml", settings={"agents": agents, **settings})
+    return spec, tp.agent(spec)
+
+
+def quickest(agent, state=None):
+    return min((tp.decide(agent, state=state, optimum=False, nodes=1) for _ in range(4)), key=lambda made: made.seconds)
+
+
+def speeds():
+    mcts = {"kind": "mcts", "simulations": 20_000}
+    for what, name, act, settings in (
+        ("catch, 10 rows", "catch", mcts, {}),
+        ("catch, 50 rows", "catch", mcts, {"rows": 50}),
+        ("catch, 50 rows, a tree of a million", "catch", mcts | {"simulations": 10**6}, {"rows": 50}),
+        ("the 4x3 world", "four-by-three", mcts, {}),
+        ("20 machines, depth 40", "fleet", mcts | {"depth": 40}, {"machines": 20}),
+        ("the 4x3 world", "four-by-three", {"kind": "rollout", "rollouts": 5000}, {}),
+        ("20 machines, depth 40", "fleet", {"kind": "rollout", "rollouts": 500, "depth": 40}, {"machines": 20}),
+    ):
+        made = quickest(planner(name, act, **settings)[1])
+        yield f"{act['kind']}, {what}", f"{made.simulations / made.seconds / 1e6:.2f} M simulations/s"
+    for what, name, act, settings in (
+        ("the 4x3 world, depth 10,000", "four-by-three", {"depth": 10_000}, {}),
+        ("6 machines, depth 4", "fleet", {"depth": 4}, {"machines": 6}),
+        ("20 machines, depth 3, width 3", "fleet", {"depth": 3, "width": 3}, {"machines": 20}),
+    ):
+        made = quickest(planner(name, {"kind": "search", **act}, **settings)[1])
+        yield f"search, {what}", f"{made.nodes:,} nodes in {made.seconds * 1e3:.0f} ms"
+
+
+def on_a_simulator():
+    world = tp.Mdp.from_simulator(lambda state, action, rng: (state + action, 0.0, False), [-1, 1], discount=0.9)
+    made = quickest(tp.agent({"preset": "mcts", "act": {"depth": 50}}, mdp=world), 0)
+    yield "mcts, a step of a Python simulator that does nothing", f"{made.seconds / made.simulations / 50 * 1e6:.1f} µs"
+
+
+def deadlines():
+    for seconds in (0.001, 0.01, 0.1, 1):
+        agent, taken = planner("fleet", {"kind": "mcts", "seconds": seconds}, machines=20)[1], []
+        for _ in range(4):
+            began = time.perf_counter()
+            agent.act({"wear": [1] * 20})
+            taken.append(time.perf_counter() - began)
+        yield f"mcts, 20 machines, a budget of {seconds} s", f"{max(taken[1:]) / seconds - 1:+.1%} at worst"
+
+
+def quality(name, repeats=5):
+    """The mean loss of one decision against the optimum, over all states."""
+    for kind, budgets in BUDGETS.items():
+        for budget in budgets:
+            spec, agent = planner(name, {"kind": kind, **budget})
+            solution, table = tp.solve(spec), tp.Mdp.from_spec(spec).table
+            states = [table.states[state] for state in np.flatnonzero(~table.terminal)] * repeats
+            agent.act(states[0])
+            began = time.perf_counter()
+            actions = [agent.act(state) for state in states]
+            each = (time.perf_counter() - began) / len(states)
+            loss = np.mean([solution.losses(state)[action] for state, action in zip(states, actions, strict=True)])
+            ((option, amount),) = budget.items()
+            yield f"{kind} on {name}, {option} {amount:,}", f"loses {loss:.4f} a decision, in {each * 1e3:.3f} ms"
+
+
+def measure():
+    yield from speeds()
+    yield from on_a_simulator()
+    yield from deadlines()
+    yield from quality("four-by-three")
+
+
+if __name__ == "__main__":
+    for what, figure in measure():
+        print(f"{what}: {figure}", flush=True)
