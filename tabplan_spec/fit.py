@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from tabplan_spec.limits import Limits
 from tabplan_spec.mdp import Mdp, Simulator
 from tabplan_spec.problems import Place, Problem, SpecError, did_you_mean
 from tabplan_spec.spec import Spec, slots
@@ -53,6 +54,12 @@ def agent_misfits(agent: AgentSpec, place: Place, spec: Spec | None, mdp: Mdp | 
     elif spec is not None:
         problems += fit.bonus(spec.discount, spec.mdp.horizon)
     return problems if problems or mdp is None else list(fit.on(mdp))
+
+
+def terminal_start(place: Place) -> Problem:
+    """`place` is that of the spec."""
+    message = "every episode starts in a terminal state, so an agent can never act"
+    return (place / "mdp" / "start").problem("terminal-start", message, "start in a state that is not terminal")
 
 
 def fixed_policies(agent: AgentSpec) -> Iterator[tuple[tuple[str, str], Any]]:
@@ -152,6 +159,11 @@ class _Fit:
         agent, plan = self.agent, self.agent.plan
         if isinstance(plan, slots.Nothing):
             return
+        try:
+            limits = self.spec.limits if self.spec else Limits()
+            limits.check("planning_steps", plan.steps or 0, self.place / "plan" / "steps", "plan less at each step")
+        except SpecError as error:
+            yield from error.problems
         if agent.model.kind == "none":
             hint = "add `model: auto` to learn one, or `model: given` for the true MDP"
             yield self._misfit(("plan",), "planning needs a model, and this agent has none", hint)
@@ -294,6 +306,8 @@ class _Fit:
         from tabplan_spec.tables.periods import unrolled
 
         table, chances = mdp.table, {}
+        if self.spec and (self.experiment.steps or self.experiment.updates) and not table.start[~table.terminal].any():
+            yield terminal_start(self.spec.place)
         if self._leaf_expression:
             yield from self.leaf_over(unrolled(table, mdp.limits).states.space)
         never_ends = not (

@@ -31,6 +31,7 @@ class Limits:
     runs: int = _limit(20_000_000, "runs in an experiment, over all its agents and its sweep")
     episode_steps: int = _limit(1_000_000_000, "steps in an episode")
     episodes: int = _limit(10_000_000, "episodes in a run")
+    planning_steps: int = _limit(10_000_000, "planning updates for each real step")
     search_nodes: int = _limit(10_000_000, "nodes in a search tree")
 
     def check(self, name: str, amount: float, place: Place, instead: str = "", span: Span | None = None) -> None:

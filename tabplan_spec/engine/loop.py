@@ -13,13 +13,13 @@ from tabplan_spec.compiled import inline, kernel, part, unsigned
 from tabplan_spec.compiled.rng import Rng, scramble
 from tabplan_spec.engine.agent import WORLD_STREAM, Agent, stream
 from tabplan_spec.engine.log import Log
-from tabplan_spec.engine.protocols import NONE, Step, World, has_cut
+from tabplan_spec.engine.protocols import MOST_FALSE_STARTS, NONE, Step, World, has_cut
 
 NEVER = 2**62
 
 
 class Status(IntEnum):
-    """Why a kernel returned. After any but the last two, calling it again carries on."""
+    """Why a kernel returned. After any but the last three, calling it again carries on."""
 
     DONE = 0
     CHECKPOINT = 1
@@ -30,6 +30,8 @@ class Status(IntEnum):
     FAILED = 5
     """The user's own expression or simulator went wrong."""
     DIVERGED = 6
+    NO_START = 7
+    """Every episode begins in a terminal state, so a run of steps cannot go on."""
 
 
 POSITION = np.dtype(
@@ -80,9 +82,11 @@ class Interaction(NamedTuple):
             if clock.steps >= orders.change_at:
                 return Status.CHANGE
             if now.state == NONE:
-                self.begin_episode(agent, world, log, now)
+                self.begin_episode(agent, world, now)
             if world.has_failed() or clock.failed:
                 return Status.FAILED
+            if now.state == NONE and not self.by_episodes:
+                return Status.NO_START
             if work_done(agent) >= pause_at:
                 return Status.PAUSE
             if not agent.fits_a_step():
@@ -109,14 +113,16 @@ class Interaction(NamedTuple):
         now.state = NONE if step.ended or step.cut else next_state
         now.last_pair, now.last_reward, now.last_next_state = pair, reward, next_state
 
-    def begin_episode(self, agent: Agent, world: World, log: Log, now: Any) -> None:
-        # Each episode has a stream of its own, so that every agent meets the same luck in it.
-        self.rng.word[0] = scramble(now.world_seed + unsigned(agent.clock[0].episodes))
-        state, ended = world.start(self.rng)
-        if ended:
+    def begin_episode(self, agent: Agent, world: World, now: Any) -> None:
+        """A terminal start is an episode of no steps. A run of steps goes straight on to the next."""
+        for _ in range(1 if self.by_episodes else MOST_FALSE_STARTS):
+            # Each episode has a stream of its own, so that every agent meets the same luck in it.
+            self.rng.word[0] = scramble(now.world_seed + unsigned(agent.clock[0].episodes))
+            state, ended = world.start(self.rng)
+            if not ended or world.has_failed():
+                now.state = state
+                return
             agent.close_episode()
-        else:
-            now.state = state
 
 
 @part

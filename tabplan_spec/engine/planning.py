@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from tabplan_spec.compiled import inline, part, signed, unsigned
 from tabplan_spec.engine.heap import Heap
 from tabplan_spec.engine.memory import Counts
-from tabplan_spec.engine.protocols import NONE, Step
+from tabplan_spec.engine.protocols import MOST_FALSE_STARTS, NONE, Step
 from tabplan_spec.engine.updates import Update, expected_target
 from tabplan_spec.tables import Indices
 
@@ -82,15 +82,25 @@ class TrajectoryPlanner(NamedTuple):
         model, rng = agent.model, agent.learning_rng
         state, length = self.state[0], self.length[0]
         for _ in range(self.steps):
-            while length == 0 or length > self.longest or model.known_count(agent, state) == 0:
-                state, length = model.first_state(agent), 1
+            if length == 0 or length > self.longest or model.known_count(agent, state) == 0:
+                state, length = self.first_acting_state(agent), 1
+            if state == NONE:
+                self.length[0] = 0
+                return
             pair = agent.act.choose(agent, state, rng)
             if not model.knows(pair):
                 pair = any_known_pair(agent, state)
             self.update.back_up(agent, state, pair)
+            agent.clock[0].updates += 1
             state, length = model.dynamics.sample(state, pair, rng)[1], length + 1
         self.state[0], self.length[0] = state, length
-        agent.clock[0].updates += self.steps
+
+    def first_acting_state(self, agent: Agent) -> int:
+        for _ in range(MOST_FALSE_STARTS):
+            state = agent.model.first_state(agent)
+            if agent.model.known_count(agent, state):
+                return state
+        return NONE
 
 
 @part
@@ -126,9 +136,11 @@ class PrioritizedPlanner(NamedTuple):
     state_of_pair: Indices
     look_back: bool
     """Direct RL changes values too, and so the errors of the pairs that lead to them."""
+    model_is_given: bool
+    """A learned model is never new as a whole: to review it when the world changes would be to tell the agent."""
 
     def review(self, agent: Agent) -> None:
-        for rank in range(agent.model.state_count(agent)):
+        for rank in range(agent.model.state_count(agent) if self.model_is_given else 0):
             self.consider_state(agent, agent.model.known_state(agent, rank))
 
     def notice(self, agent: Agent, step: Step) -> None:
@@ -147,6 +159,8 @@ class PrioritizedPlanner(NamedTuple):
             self.update.back_up(agent, state, pair)
             agent.clock[0].updates += 1
             self.consider_predecessors(agent, state)
+            if agent.clock[0].steps == 0:  # a small step leaves some error, and no real step will queue the pair again
+                self.consider(agent, pair)
 
     def consider(self, agent: Agent, pair: int) -> None:
         target = expected_target(agent, signed(self.state_of_pair[unsigned(pair)]), pair, self.update.kappa)

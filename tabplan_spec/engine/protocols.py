@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 NONE = -1
 """No state, no pair, or the end of a list."""
+MOST_FALSE_STARTS = 1_000_000
+"""After so many terminal starts in a row, whoever waits for a state to act in gives up."""
 
 
 class Step(NamedTuple):

@@ -17,6 +17,7 @@ from tabplan_spec.engine.loop import NEVER, Deliberation, Interaction, Orders, S
 from tabplan_spec.engine.memory import sharing_memory
 from tabplan_spec.engine.protocols import NONE, has_room
 from tabplan_spec.engine.steps import begin, decide
+from tabplan_spec.fit import terminal_start
 from tabplan_spec.interpreter.listed import ListedStage
 from tabplan_spec.interpreter.lookahead import roomier
 from tabplan_spec.interpreter.parts import Parts, Recipe
@@ -69,6 +70,8 @@ class Assembly:
                     log.totals["cut_episodes"][now["row"]] += before != NONE and now["state"] == NONE
                 case Status.FAILED:
                     self.raise_failure()
+                case Status.NO_START:
+                    raise SpecError(terminal_start(self.stage.spec.place if self.stage.spec else self.recipe.place))
                 case Status.DIVERGED:
                     raise self.divergence()
                 case _:

@@ -150,9 +150,9 @@ class Parts:
                 return planning.CurrentStatePlanner(NONE if plan.steps is None else plan.steps, self.update(plan))
             case slots.Prioritized():
                 queue = Heap.empty(self.pairs), self.stage.state_of_pair
-                look_back = self.written.learn.kind != "none"
+                look_back, is_given = self.written.learn.kind != "none", self.written.model.kind == "given"
                 return planning.PrioritizedPlanner(
-                    self.steps(plan), self.update(plan), plan.threshold, *queue, look_back
+                    self.steps(plan), self.update(plan), plan.threshold, *queue, look_back, is_given
                 )
 
     def values(self) -> values.Values:
@@ -169,7 +169,7 @@ class Parts:
         if isinstance(written, str):
             from tabplan_spec.rules import schedule_formula
 
-            parameters = self.stage.spec.parameters if self.stage.spec else {}
+            parameters = self.recipe.spec.parameters if self.recipe.spec else {}
             checked = schedule_formula(written, parameters, self.place(*path), self.recipe.limits)
             self.formulas.append((checked, formula := checked.part()))
             return schedules.Scheduled(formula)

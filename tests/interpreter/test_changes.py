@@ -58,3 +58,10 @@ def test_a_given_model_follows_the_change():
         table([("a", "x", "a", 0), ("a", "y", "a", 0)], [("a", "x", "a", 0), ("a", "y", "a", 3)], 1), ["x", "x"], "rtdp"
     )
     assert [step.q["a"]["y"] for step in steps] == [0, 3]
+
+
+def test_a_change_that_changes_nothing_tells_the_agent_nothing():
+    def values(at_step):
+        return [step.q for step in traced(grid("S..G", "S..G", at_step), ["right"] * 9, "prioritized-sweeping")]
+
+    assert values(4) == values(100)
