@@ -159,7 +159,8 @@ class _Writer:
             yield 0, f"A ← the action with the {'lowest' if self.costs else 'highest'} mean G, ties at random"
             return
         yield 0, f"Tree ← {'the subtree of S from the last decision' if act.reuse else 'a root for S'}"
-        yield 0, f"Repeat {f'for {act.seconds:g} s' if act.seconds else f'{act.simulations or 1000} times'}:"
+        budget = f"for {act.seconds:g} s" if act.seconds else f"{act.simulations or slots.DEFAULT_SIMULATIONS} times"
+        yield 0, f"Repeat {budget}:"
         yield 1, f"Selection: descend by upper confidence bounds, with exploration {_number(act.exploration)}"
         yield 1, "Expansion: add the first state that is not in Tree"
         yield 1, f"Simulation: {follow}"
@@ -190,6 +191,10 @@ class _Writer:
                 yield 0, "(i, j) ← (1, 2) or (2, 1), with equal chances"
                 target = f"{paid} + {gamma} Qⱼ(S′, arg{best}_a Qᵢ(S′,a))"
                 yield 0, f"Qᵢ(S,A) ← Qᵢ(S,A) + {self.alpha} [{target} − Qᵢ(S,A)]"
+            case slots.NStep(n=1):
+                yield 0, "For the pair (s,a) taken just before (S,A), if there is one:"
+                yield 1, f"G ← the {paid} between them + {gamma} Q(S,A)"
+                yield from self.from_return(learn, 1)
             case slots.NStep():
                 yield 0, f"For the pair (s,a) taken {learn.n} steps before (S,A), if there is one:"
                 yield 1, f"G ← the {learn.n} {paid}s since, discounted by {gamma}, + {gamma}^{learn.n} Q(S,A)"
@@ -265,20 +270,21 @@ class _Writer:
                 yield 1, "s ← where the simulated episode stands, or the start if it is over"
                 yield 1, "a ← the agent's own choice in s, among the actions that Model has"
             case slots.Current():
-                yield (
-                    0,
-                    f"{repeat}, with s = S and each action a in turn:" if steps else "With s = S, for each action a:",
-                )
+                in_turn = f"{repeat}, with s = S and a its next action in turn:"
+                yield 0, in_turn if steps else "With s = S, for each action a:"
             case slots.Prioritized():
                 if not updates:
                     yield 0, f"If the expected error of Q(S,A) is above {_number(plan.threshold)}: queue (S,A) by it"
+                if not updates and self.agent.learn.kind != "none":
+                    yield 0, "Likewise for each pair that leads to S"
                 yield 0, f"{repeat}, while Queue is not empty:"
                 yield 1, "(s,a) ← the pair with the largest error, taken from Queue"
         yield from self.backing_up(plan)
         if isinstance(plan, slots.Trajectory):
             yield 1, "Move the simulated episode on to a state drawn from Model(s,a)"
         if isinstance(plan, slots.Prioritized):
-            yield 1, f"Queue each pair that leads to s, if its expected error is above {_number(plan.threshold)}"
+            pairs = "(s,a) and each pair" if updates and plan.update == "sample" else "each pair"
+            yield 1, f"Queue {pairs} that leads to s, if its expected error is above {_number(plan.threshold)}"
 
     def backing_up(self, plan: slots.Planning) -> Draft:
         paid = self.paid.lower()

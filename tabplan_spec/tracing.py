@@ -12,12 +12,14 @@ import numpy as np
 from tabplan_spec.fit import fitting_label
 from tabplan_spec.interpreter import knowledge
 from tabplan_spec.interpreter.tracing import Tracer, Transition
+from tabplan_spec.mdp import Mdp
 from tabplan_spec.problems import Place
 from tabplan_spec.spec import Spec
 from tabplan_spec.tables import Floats
 
 WHOLE_TABLES_UP_TO = 10_000
 """Pairs. In a larger MDP, the tables hold only the states in which the agent has acted."""
+_FEW_PAIRS, _WORTH_LISTING = 100, 1_000_000
 
 
 class Change(NamedTuple):
@@ -43,7 +45,10 @@ class TracedStep:
 class Trace:
     def __init__(self, spec: Spec, label: str | None, run: int = 0) -> None:
         self.label = fitting_label(spec, label)
-        self._agent, self._tracer = spec.agents[self.label], Tracer(spec, self.label, run)
+        rules = Mdp.from_spec(spec).rules
+        # Tau alone is no reason to list an MDP that the agent only samples.
+        is_small = rules is None or rules.most_states * len(rules.action_names) <= _WORTH_LISTING
+        self._agent, self._tracer = spec.agents[self.label], Tracer(spec, self.label, run, listed=is_small)
         self.costs = self._tracer.stage.mdp.costs
         self.is_compiled = self._tracer.is_compiled
 
@@ -56,23 +61,25 @@ class Trace:
         fields = [field.strip() for field in re.split(r",(?![^\[]*\])", text) if field.strip()]
         return [",".join(fields[start : start + width]) for start in range(0, len(fields), width)]
 
-    def steps(self, count: int, actions: Sequence[str] = ()) -> Iterator[TracedStep]:
+    def steps(self, count: int, actions: Sequence[str] = (), every_table: bool = True) -> Iterator[TracedStep]:
+        """Without `every_table`, a step before the last may hold the rows of its own state alone."""
         tracer = self._tracer
         for number in range(count):
             phase = tracer.phase
             tracer.advance(0)
-            before = knowledge.estimates(tracer.assembly)
+            before, state = knowledge.estimates(tracer.assembly), tracer.engine_state
             try:
                 transition = tracer.take_step(actions[number] if number < len(actions) else None)
             except ValueError as error:
                 if type(error) is not ValueError:
                     raise
                 raise Place().error("unknown-action", f"step {number + 1} of --actions: {error}") from None
-            yield self._after(transition, tracer.phase != phase, before)
+            is_whole = every_table or number == count - 1 or tracer.stage.first_pair[-1] <= _FEW_PAIRS
+            yield self._after(transition, tracer.phase != phase, before, self._states_shown() if is_whole else [state])
 
-    def _after(self, transition: Transition, world_changed: bool, before: Floats) -> TracedStep:
+    def _after(self, transition: Transition, world_changed: bool, before: Floats, states: Sequence[int]) -> TracedStep:
         assembly, stage = self._tracer.assembly, self._tracer.stage
-        after, states = knowledge.estimates(assembly), self._states_shown()
+        after = knowledge.estimates(assembly)
         q = self._named(states, after) if self._agent.keeps_action_values else {}
         v = {stage.state_name(state): after.item(state) for state in states} if self._agent.learn.kind == "td" else {}
         tau = self._named(states, knowledge.tau(assembly)) if states else {}

@@ -28,7 +28,7 @@ def command(
     actions: Annotated[
         str | None, typer.Option(metavar="A,B,C", help="Take these actions first, in place of the agent's choices.")
     ] = None,
-    run: Annotated[int, typer.Option(min=0, metavar="N", help="Which run of the experiment to follow.")] = 0,
+    run: Annotated[int, typer.Option(min=0, max=10**9, metavar="N", help="Which run of the experiment to follow.")] = 0,
     settings: options.Set = None,
     limits: options.Limit = None,
     as_json: options.Json = False,
@@ -39,7 +39,7 @@ def command(
     trace = Trace(options.load_spec(path, settings, limits), label, run)
     forced = trace.split_actions(actions) if actions else []
     with printing.progress_bar("Tracing" if trace.is_compiled() else "Compiling, for the first use only"):
-        traced = list(trace.steps(steps or len(forced) or 10, forced))
+        traced = list(trace.steps(steps or len(forced) or 10, forced, every_table=as_json))
     if as_json:
         printing.print_json({"agent": trace.label, "steps": [step.as_data() for step in traced]})
         return

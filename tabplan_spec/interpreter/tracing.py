@@ -36,9 +36,10 @@ class Transition(NamedTuple):
 class Tracer:
     """It takes the very steps that `run` takes in that run, by the same compiled loop, and can go on past its end."""
 
-    def __init__(self, spec: Spec, label: str, run: int = 0) -> None:
+    def __init__(self, spec: Spec, label: str, run: int = 0, *, listed: bool = True) -> None:
+        """Without `listed`, rules get a table only if the agent needs one."""
         recipe = Recipe.of(spec, label)
-        self.assembly = Assembly(recipe, stages_for(recipe, run=run, listed=True))
+        self.assembly = Assembly(recipe, stages_for(recipe, run=run, listed=listed))
         self._course = Interaction(False, spec.experiment.max_episode_steps, Rng(np.zeros(1, np.uint64)))
         self._log = Log.empty(
             spec.experiment.seed, range(run, run + 1), np.ones(1, np.int64), 0, len(self.stage.measures)
@@ -55,13 +56,11 @@ class Tracer:
             self._take(steps)
         self._log.checkpoints[0] = self.step + 1
         self._call(Orders(1, 0))
-        while self._position["state"][0] == NONE:
-            self._call(Orders(1, 0))
 
     def take_step(self, action: str | None = None) -> Transition:
         """One real step, by `action` in place of the agent's choice. Raises ValueError if the state has no such one."""
         self.advance(0)
-        stage, state, cuts = self.stage, int(self._position["state"][0]), self._log.totals["cut_episodes"][0]
+        stage, state, cuts = self.stage, self.engine_state, self._log.totals["cut_episodes"][0]
         name = stage.state_name(state)
         self._take(1, NONE if action is None else stage.pair_of(state, action))
         now = self._position[0]
@@ -80,6 +79,11 @@ class Tracer:
     @property
     def phase(self) -> int:
         return self.assembly.phase
+
+    @property
+    def engine_state(self) -> int:
+        """Where the agent stands, after `advance`, as the stage numbers it."""
+        return int(self._position["state"][0])
 
     @property
     def step(self) -> int:
@@ -103,7 +107,7 @@ class Tracer:
     @property
     def state(self) -> int:
         """Where the agent stands, after `advance`."""
-        return int(self._listed.aligned.own_state[self._position["state"][0]])
+        return int(self._listed.aligned.own_state[self.engine_state])
 
     def q(self) -> Floats | None:
         keeps_them = self.assembly.recipe.agent.keeps_action_values

@@ -3,6 +3,7 @@ import json
 from typer.testing import CliRunner
 
 from tabplan_spec.cli.app import app
+from tests.documents import written
 
 
 def tabplan(*words):
@@ -38,3 +39,28 @@ def test_several_agents_need_a_choice():
 def test_explain_numbers_and_marks_each_line():
     shown = tabplan("explain", "specs/dyna-maze.yaml", "--set", "n=5").stdout
     assert ["11", "planning", "Repeat", "5", "times:"] in [line.split() for line in shown.splitlines()]
+
+
+def test_an_mdp_too_large_to_list_is_traced_without_tables(tmp_path):
+    text = """\
+        tabplan: 1
+        mdp:
+          kind: rules
+          discount: 0.9
+          state: {x: {each: 0..9, size: 30}, day: 0..2}
+          action: {go: bool}
+          start: {x: 0, day: 0}
+          terminal: day == 2
+          next: {x: "[uniform(0, 9) for _ in x]", day: day + 1}
+          reward: day
+        agents: {a: {act: random}}
+    """
+    steps = json.loads(tabplan("trace", str(written(tmp_path, text)), "--steps", "3", "--json").stdout)["steps"]
+    assert [(step["reward"], step["ended"], step["tau"]) for step in steps] == [(0, 0, {}), (1, 1, {}), (0, 0, {})]
+    assert steps[0]["next_state"] == steps[1]["state"] and steps[1]["next_state"].endswith("day=2")
+
+
+def test_the_table_has_the_tau_of_each_steps_state_in_a_larger_world():
+    shown = tabplan("trace", "specs/dyna-maze.yaml", "--actions", "left,left,up").stdout
+    taus = [line.split()[-4:] for line in shown.splitlines() if line[:1].isdigit()]
+    assert taus[:3] == [list("1101"), list("2202"), list("0313")]
