@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tabplan_spec.limits import Limits
-from tabplan_spec.loading.checks import agent_problems, found, has_errors, new_ones, problems_of
+from tabplan_spec.loading.checks import found, has_errors, new_ones, problems_of, slot_problems
 from tabplan_spec.problems import Problem, SpecError
 from tabplan_spec.spec import Spec
 from tabplan_spec.spec.files import Files
@@ -82,7 +82,7 @@ def _problems(read: Recovered, quick: bool) -> list[Problem]:
     if read.spec is None:
         return read.problems
     if not read.has_own_mdp:
-        return read.problems + agent_problems(read.spec, None)
+        return read.problems + slot_problems(read.spec)
     return read.problems + found(Spec.sweep_problems, read.spec) + problems_of(read.spec, quick)
 
 

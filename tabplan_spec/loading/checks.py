@@ -22,12 +22,23 @@ def problems_of(spec: Spec, quick: bool) -> list[Problem]:
     is_sound = not has_errors(problems)
     if is_sound:
         problems += found(_endless_episodes, spec)
-    mdp = Mdp.from_spec(spec)
-    return problems + agent_problems(spec, mdp if is_sound and (mdp.is_built or not quick) else None)
+    return problems + (agent_problems(spec, quick) if is_sound else slot_problems(spec))
 
 
-def agent_problems(spec: Spec, mdp: Mdp | None) -> list[Problem]:
-    return found(lambda _: (problem for label in spec.agents for problem in misfits(spec, label, mdp)), spec)
+def slot_problems(spec: Spec) -> list[Problem]:
+    """What is wrong with the agents, whatever the MDP."""
+    return found(lambda _: (problem for label in spec.agents for problem in misfits(spec, label, None)), spec)
+
+
+def agent_problems(spec: Spec, quick: bool) -> list[Problem]:
+    """What is wrong with the agents, in any phase of the MDP."""
+
+    def unfit(phase: Spec) -> Iterator[Problem]:
+        mdp = Mdp.from_spec(phase)
+        for label in spec.agents:
+            yield from misfits(phase, label, mdp if mdp.is_built or not quick else None)
+
+    return found(unfit, spec, each_phase=True)
 
 
 def has_errors(problems: Iterable[Problem]) -> bool:

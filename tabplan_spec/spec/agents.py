@@ -13,8 +13,8 @@ from pydantic_core import CoreSchema
 
 from tabplan_spec.limits import Limits
 from tabplan_spec.problems import Place, SpecError
-from tabplan_spec.spec.fields import Number, Scope, Section, Text, not_one_of, validated
-from tabplan_spec.spec.mistakes import mistakes_in
+from tabplan_spec.spec.fields import Number, Scope, Section, Text, kind_of, not_one_of, sections_in, validated
+from tabplan_spec.spec.mistakes import Mistake, mistakes_in
 from tabplan_spec.spec.reading import Dotted, read_data, read_file
 from tabplan_spec.spec.scalars import unspelt
 from tabplan_spec.spec.slots import Act, Learn, Model, Nothing, Plan, StepSize
@@ -45,13 +45,24 @@ def expanded(written: Any) -> Any:
     if agent.get("preset") is None:
         return agent
     if agent["preset"] not in preset_names():
-        raise not_one_of(agent["preset"], preset_names(), "preset", at=() if isinstance(written, str) else ("preset",))
+        raise _unknown_preset(agent["preset"], at=() if isinstance(written, str) else ("preset",))
     preset = _preset(agent["preset"])
     for slot in SLOTS:
         inherited, own = preset.get(slot), agent.get(slot)
         if inherited and isinstance(own, Mapping) and own.get("kind", inherited["kind"]) == inherited["kind"]:
             agent[slot] = {**inherited, **own}
     return {**preset, **agent}
+
+
+def _unknown_preset(name: Any, at: tuple[str, ...]) -> Mistake:
+    mistake = not_one_of(name, preset_names(), "preset", at=at)
+    if name == "random":
+        mistake.hint = "it is a way to act: write `{act: random}`"
+    elif name != "none" and name in map(kind_of, sections_in(Learn)):
+        mistake.hint = (
+            f"it is a learner: write `{{act: {'random' if name == 'td' else 'epsilon-greedy'}, learn: {name}}}`"
+        )
+    return mistake
 
 
 class AgentSpec(Section):
@@ -79,6 +90,10 @@ class AgentSpec(Section):
     @property
     def keeps_values(self) -> bool:
         return self.keeps_action_values or self.learn.kind == "td"
+
+    @classmethod
+    def key_meant(cls, key: str) -> str | None:
+        return "all agents share `mdp.discount`" if key in ("gamma", "discount") else super().key_meant(key)
 
     @model_validator(mode="wrap")
     @classmethod

@@ -62,7 +62,9 @@ _OTHER_WORDS = {
     "next_state": ("to",),
     "reward": ("step_reward",),
     "cost": ("step_cost",),
-    "type": ("kind",),
+    "type": ("kind", "preset"),
+    "kind": ("preset",),
+    "algorithm": ("preset",),
     "name": ("title",),
     "version": ("tabplan",),
 }
@@ -155,11 +157,12 @@ class Section(BaseModel):
                 return f"did you mean `{word}`?"
         if hint := did_you_mean(key, keys):
             return hint
+        moves = []
         for word in words:
             homes = [home for home in keys if any(word in inner.keys() for inner in sections_in(keys[home].annotation))]  # noqa: SIM118
             if homes:
-                return f"put {'it' if word == key else f'`{word}`'} under {listed(homes)}"
-        return None
+                moves.append(f"{'it' if word == key else f'`{word}`'} under {listed(homes)}")
+        return f"put {', or '.join(moves)}" if moves else None
 
 
 def sections_in(annotation: Any) -> list[type[Section]]:
@@ -329,12 +332,26 @@ class ByKind:
             if isinstance(value, members):
                 return value
             keys = {"kind": value} if isinstance(value, str) else value
-            return validated(_section_for(keys, sections), keys, scope_of(info))
+            section = _section_for(keys, sections)
+            try:
+                return validated(section, keys, scope_of(info))
+            except ValidationError as error:
+                mistakes = [_with_other_kinds(mistake, section, sections) for mistake in mistakes_in(error)]
+                raise together(mistakes or [Consequence()]) from None
 
         forms = reduce(operator.or_, (*members, Literal[bare]) if bare else members)
         return core_schema.with_info_plain_validator_function(
             check, json_schema_input_schema=handler.generate_schema(forms)
         )
+
+
+def _with_other_kinds(mistake: Mistake, section: type[Section], sections: Mapping[str, type[Section]]) -> Mistake:
+    """A key that this kind lacks may be another kind's."""
+    if mistake.code != "unknown-key" or len(mistake.at) != 1 or section.key_meant(key := str(mistake.at[0])):
+        return mistake
+    kinds = [kind for kind, other in sections.items() if key in other.keys()]  # noqa: SIM118
+    hint = f"it goes with the kind {listed(kinds)}, not `{kind_of(section)}`" if kinds else mistake.hint
+    return replace(mistake, hint=hint)
 
 
 def _section_for(value: Any, sections: Mapping[str, type[Section]]) -> type[Section]:

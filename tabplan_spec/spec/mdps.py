@@ -24,7 +24,16 @@ from tabplan_spec.spec.fields import (
 from tabplan_spec.spec.mistakes import wrong_type
 
 _Chances = Annotated[dict[Name, Probability], Field(min_length=1)]
-Start = Annotated[Name | _Chances, Choose(lambda value: _Chances if isinstance(value, dict) else Name)]
+
+
+def _start_form(value: Any) -> Any:
+    if isinstance(value, list):
+        hint = "write `{a: 1/2, b: 1/2}` for several starts; put quotes round a name that holds brackets"
+        raise wrong_type("a state, or states with their chances", value, hint)
+    return _Chances if isinstance(value, dict) else Name
+
+
+Start = Annotated[Name | _Chances, Choose(_start_form)]
 _Point = Annotated[list[Count], Field(min_length=2, max_length=2)]
 
 

@@ -89,7 +89,9 @@ def _respelling(kind: str, value: Any) -> str | None:
     if kind == "bool_type" and str(value).lower() in ("yes", "on", "1", "no", "off", "0"):
         return f"write `{str(str(value).lower() in ('yes', 'on', '1')).lower()}`"
     if kind == "list_type" and isinstance(value, str | int | float):
-        return f"write `[{described(value)[1:-1]}]`"
+        return "list each value, as in `[0, 1, 2]`" if ".." in str(value) else f"write `[{described(value)[1:-1]}]`"
+    if kind in ("dict_type", "model_type") and isinstance(value, list):
+        return "write each entry as `name: value`, with no dash before it"
     return "indent its entries under it, or remove it" if value is None else None
 
 

@@ -37,6 +37,8 @@ DEFAULT_SIMULATIONS = 1000
 class NumberOrFormula(Numeric):
     """A number, unless it is an expression over more than the parameters: that is kept as text."""
 
+    variables: tuple[str, ...] = ()
+
     def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
         return core_schema.with_info_plain_validator_function(lambda value, info: self._settle(value, scope_of(info)))
 
@@ -44,13 +46,17 @@ class NumberOrFormula(Numeric):
         if isinstance(value, str):
             from tabplan_spec.expressions import names_used
 
-            if any(name not in scope.parameters and name not in scope.broken for name in names_used(value) or ()):
+            names = names_used(value) or set()
+            if clashes := sorted(names.intersection(self.variables, scope.parameters)):
+                message = f"`{clashes[0]}` is both a parameter and something that a schedule counts"
+                raise Mistake("reserved-name", message, "give the parameter another name")
+            if any(name not in scope.parameters and name not in scope.broken for name in names):
                 return value
         return self.check(value, scope)
 
 
-StepSize = Annotated[float | str, NumberOrFormula(above=0, most=1)]
-Epsilon = Annotated[float | str, NumberOrFormula(least=0, most=1)]
+StepSize = Annotated[float | str, NumberOrFormula(above=0, most=1, variables=SCHEDULE_VARIABLES)]
+Epsilon = Annotated[float | str, NumberOrFormula(least=0, most=1, variables=SCHEDULE_VARIABLES)]
 Leaf = Annotated[float | str, NumberOrFormula()]
 
 
