@@ -1,6 +1,7 @@
 """Writing a file so that it is either whole or as it was."""
 
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,8 @@ def replacing_file(path: Path) -> Iterator[IO[bytes]]:
     draft = path.with_name(f".{uuid.uuid4().hex}.draft")
     try:
         with draft.open("xb") as file:
+            if path.is_file():
+                shutil.copymode(path, draft)  # a private file stays private
             yield file
             file.flush()
             os.fsync(file.fileno())

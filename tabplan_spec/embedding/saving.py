@@ -5,16 +5,20 @@ from __future__ import annotations
 import hashlib
 import io
 import json
+import shutil
+import weakref
 import zipfile
 import zlib
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tabplan_spec import loading
 from tabplan_spec.atomic import replacing_file
 from tabplan_spec.bundle import Bundle
 from tabplan_spec.engine.memory import memory_of, restore
@@ -44,8 +48,6 @@ class Keepings:
     """Where the episode goes on; NONE between episodes."""
     prepared: bool = False
     """Whether the agent has been asked to act since it last observed."""
-    folder: TemporaryDirectory[str] | None = None
-    """A loaded agent's files, which last as long as it does."""
 
     @classmethod
     def of(cls, assembly: Assembly, mdp: Mdp | None) -> Keepings:
@@ -77,9 +79,8 @@ def save(kept: Keepings, path: Path) -> None:
 
 def load(path: Path, simulator: Mdp | None) -> Keepings:
     entries, about = _read(path)
-    folder = TemporaryDirectory(prefix="tabplan-")
-    spec = about["spec"] and _restored_spec(about["spec"], "spec", entries, Path(folder.name))
-    mdp = about["mdp"] and _restored_mdp(about["mdp"], entries, Path(folder.name), simulator)
+    spec = about["spec"] and _restored_spec(about["spec"], "spec", entries)
+    mdp = about["mdp"] and _restored_mdp(about["mdp"], entries, simulator)
     if about["mdp"] and mdp is None:
         hint = "pass it again: `load_agent(path, mdp=Mdp.from_simulator(...))`"
         raise _unreadable(path, "this agent was made on a simulator, which a file cannot hold", hint)
@@ -96,7 +97,7 @@ def load(path: Path, simulator: Mdp | None) -> Keepings:
         raise _unreadable(path, "what this agent has learned does not fit its MDP", "pass the MDP that it was made on")
     restore(assembly.agent, memory)
     assembly.enter(about["phase"])
-    return replace(Keepings.of(assembly, mdp), expected=about["expected"], prepared=about["prepared"], folder=folder)
+    return replace(Keepings.of(assembly, mdp), expected=about["expected"], prepared=about["prepared"])
 
 
 def _read(path: Path) -> tuple[Entries, dict[str, Any]]:
@@ -122,9 +123,16 @@ def _stored_spec(kept: Keepings, folder: str, entries: Entries) -> dict[str, Any
     return {"data": bundle.data, "limits": asdict(bundle.limits)}
 
 
-def _restored_spec(stored: dict[str, Any], folder: str, entries: Entries, scratch: Path) -> Spec:
-    (scratch / folder).mkdir()
-    return Bundle(stored["data"], _within(entries, folder), Limits(**stored["limits"])).unpack(scratch / folder)
+def _restored_spec(stored: dict[str, Any], folder: str, entries: Entries) -> Spec:
+    """Any files of the spec go in a temporary folder, which lasts as long as the spec does."""
+    bundle = Bundle(stored["data"], _within(entries, folder), Limits(**stored["limits"]))
+    if not bundle.files:
+        return loading.load(bundle.data, limits=bundle.limits)
+    with ExitStack() as cleanup:
+        cleanup.callback(shutil.rmtree, scratch := mkdtemp(prefix="tabplan-"), ignore_errors=True)
+        spec = bundle.unpack(Path(scratch))
+        weakref.finalize(spec, cleanup.pop_all().close)
+    return spec
 
 
 def _stored_mdp(mdp: Mdp, kept: Keepings, entries: Entries) -> dict[str, Any]:
@@ -144,9 +152,9 @@ def _stored_mdp(mdp: Mdp, kept: Keepings, entries: Entries) -> dict[str, Any]:
     return {"table": plain}
 
 
-def _restored_mdp(stored: dict[str, Any], entries: Entries, scratch: Path, simulator: Mdp | None) -> Mdp | None:
+def _restored_mdp(stored: dict[str, Any], entries: Entries, simulator: Mdp | None) -> Mdp | None:
     if "spec" in stored:
-        return Mdp.from_spec(_restored_spec(stored["spec"], "mdp", entries, scratch))
+        return Mdp.from_spec(_restored_spec(stored["spec"], "mdp", entries))
     if "simulator" in stored:
         return simulator
     plain, arrays = stored["table"], _arrays(entries, "table")

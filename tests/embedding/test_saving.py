@@ -1,3 +1,4 @@
+import gc
 import json
 import zipfile
 from pathlib import Path
@@ -67,6 +68,19 @@ def test_it_holds_the_files_that_its_spec_names(tmp_path):
     assert tp.load_agent(tmp_path / "second.zip").action_values() == {"a": {"x": 0.1}}
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_loaded_agents_files_go_quietly_when_it_does(tmp_path, monkeypatch):
+    (tmp_path / "rows.csv").write_text("from,action,to,reward\na,x,a,1\n")
+    spec = tp.load(tmp_path / "rows.csv", settings={"mdp.discount": 0.5, "agents": {"a": "q-learning"}})
+    tp.agent(spec).save(tmp_path / "agent.zip")
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    agent = tp.load_agent(tmp_path / "agent.zip")
+    assert len(list(tmp_path.glob("tabplan-*/*.csv"))) == 1
+    del agent
+    gc.collect()
+    assert not list(tmp_path.glob("tabplan-*"))
+
+
 @pytest.fixture
 def saved(tmp_path):
     agent = tp.agent({"preset": "q-learning"}, mdp=mdp_of(chain("a", "b"), costs=True))
@@ -77,6 +91,12 @@ def saved(tmp_path):
 
 def test_it_holds_an_mdp_that_had_no_spec(saved):
     assert tp.load_agent(saved).action_values("a") == {"x": 0, "y": 0.5}
+
+
+def test_a_private_file_stays_private(saved):
+    saved.chmod(0o600)
+    tp.load_agent(saved).save(saved)
+    assert saved.stat().st_mode & 0o777 == 0o600
 
 
 def rewritten(path, name, change):
