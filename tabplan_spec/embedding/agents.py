@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import math
+import operator
 import os
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, SupportsFloat
 
+import numpy as np
 from numpy.typing import NDArray
 
 from tabplan_spec.embedding import saving
+from tabplan_spec.embedding.dialects import NegatedCost, dialect_of
 from tabplan_spec.engine import steps
 from tabplan_spec.engine.models import LearnedModel
 from tabplan_spec.engine.protocols import NONE
 from tabplan_spec.fit import agent_misfits, chosen_label
 from tabplan_spec.interpreter import Assembly, Recipe, knowledge, stages_for
-from tabplan_spec.interpreter.stage import Key
 from tabplan_spec.loading import load
 from tabplan_spec.mdp import Mdp
 from tabplan_spec.problems import SpecError
@@ -26,6 +28,7 @@ from tabplan_spec.spec import Spec
 from tabplan_spec.spec.agents import read_agent
 
 PathLike = str | os.PathLike[str]
+Key = Hashable | Mapping[str, Any] | NDArray[Any]
 
 
 def agent(
@@ -50,11 +53,11 @@ def agent(
     world = mdp or Mdp.from_spec(recipe.spec)  # type: ignore[arg-type]
     if problems := agent_misfits(recipe.agent, recipe.place, recipe.spec, world):
         raise SpecError(*problems)
-    seed = recipe.experiment.seed if seed is None else seed
+    seed = recipe.experiment.seed if seed is None else operator.index(seed)
     if not 0 <= seed < 2**63:
         raise ValueError(f"`seed` is from 0 to 2**63 - 1, not {seed}")
     assembly = Assembly(recipe, stages_for(recipe, mdp))
-    steps.begin(assembly.agent, int(seed), 0)
+    steps.begin(assembly.agent, seed, 0)
     return Agent(saving.Keepings.of(assembly, mdp))
 
 
@@ -66,8 +69,9 @@ def load_agent(path: PathLike, *, mdp: Mdp | None = None) -> Agent:
 class Agent:
     """Made by `agent` or `load_agent`.
 
-    A state or an action is a name (str), an index (int) or its variables (dict), and is answered in kind; with a
-    simulator, it is the host's own object. One that the MDP does not have is a ValueError.
+    A state or an action is a name (str), an index (int) or its variables (dict), and is answered in kind; an
+    environment's observation is answered with its action. With a simulator, they are the host's own objects. One that
+    the MDP does not have is a ValueError.
     """
 
     def __init__(self, kept: saving.Keepings) -> None:
@@ -76,6 +80,7 @@ class Agent:
         clock = assembly.agent.clock[0]
         self._steps, self._period = int(clock["steps"]), int(clock["episode_steps"])
         self._sign = -1.0 if assembly.stage.mdp.costs else 1.0
+        self._dialect = dialect_of(assembly.stages)
 
     def __repr__(self) -> str:
         return f"<Agent {self._assembly.recipe.label}: {self._steps:,} steps>"
@@ -84,17 +89,23 @@ class Agent:
         """The action to take. Asking changes nothing that the agent has learned from experience."""
         with self._lock:
             assembly = self._assembly
-            index = self._state(state)
+            index, _ = self._standing(state)
             if assembly.stage.is_terminal(index):
                 raise ValueError(f"state {state!r} is terminal, so it has no action")
             pair = assembly.decide(index)
             self._kept.prepared = True
-            return assembly.stage.action_of(index, pair, state)
+            return self._dialect.answer(index, pair, state, assembly.stage)
 
     def observe(
-        self, state: Key, action: Key, reward: float, next_state: Key, terminated: bool = False, truncated: bool = False
+        self,
+        state: Key,
+        action: Key,
+        reward: SupportsFloat,
+        next_state: Key,
+        terminated: bool = False,
+        truncated: bool = False,
     ) -> None:
-        """Learn from one real step. Where the MDP has costs, `reward` is the cost.
+        """Learn from one real step. Where the MDP has costs, `reward` is the cost, or what `to_gymnasium` paid.
 
         `terminated` says that nothing follows, and `truncated` that the episode stops short. A step that does not
         start where the last one ended begins a new episode, as if the last had been truncated.
@@ -102,23 +113,22 @@ class Agent:
         if not math.isfinite(reward):
             raise ValueError(f"the reward must be a finite number, not {reward}")
         with self._lock:
-            assembly = self._assembly
-            index = self._state(state)
-            stage, period = assembly.stage, self._period
-            pair = stage.pair_of(index, action)
-            if terminated and next_state is None:
+            assembly, dialect, stage = self._assembly, self._dialect, self._assembly.stage
+            index, period = self._standing(state)
+            pair = stage.pair_of(index, dialect.action(action, stage))
+            if terminated and dialect.is_end(next_state, stage):
                 reached = stage.end_state
             else:
-                reached = stage.next_state_of(next_state, index, period)
+                reached = stage.next_state_of(dialect.state(next_state, stage), index, period)
                 assembly.keep_up()
             ended = stage.is_terminal(reached)
             if terminated and not ended:
                 reached, ended = stage.end_state, True
             if self._kept.expected not in (NONE, index):
                 steps.break_off(assembly.agent, self._kept.expected)
-                period = 0
             cut = bool(truncated) and not ended
-            step = (index, pair, self._sign * float(reward), reached, ended, cut, self._kept.prepared)
+            gain = float(reward) if type(reward) is NegatedCost else self._sign * float(reward)
+            step = (index, pair, gain, reached, ended, cut, self._kept.prepared)
             while not assembly.call(steps.observe, *step):
                 assembly.grow()
             self._steps, self._kept.prepared = self._steps + 1, False
@@ -182,20 +192,34 @@ class Agent:
     def _best(self) -> Callable[..., Any]:
         return max if self._sign > 0 else min
 
-    def _state(self, key: Key) -> int:
-        state = self._assembly.stage.state_of(key, self._period)
+    def _state(self, key: Key, period: int) -> int:
+        stage = self._assembly.stage
+        state = stage.state_of(self._dialect.state(key, stage), period)
         self._assembly.keep_up()
         return state
+
+    def _standing(self, key: Key) -> tuple[int, int]:
+        """The state to act in, and its period: 0 unless the episode goes on there."""
+        state = self._state(key, self._period)
+        if self._kept.expected in (NONE, state):
+            return state, self._period
+        return self._state(key, 0), 0
 
     def _by_pair(self, read: Callable[..., NDArray[Any]], state: Key | None) -> dict[Any, Any]:
         with self._lock:
             assembly, stage = self._assembly, self._assembly.stage
             if state is None:
                 return knowledge.by_state(stage, stage.acting_states(), read(assembly))
-            index = self._state(state)
-            numbers = read(assembly, knowledge.pairs_of(stage, index))
-            return knowledge.by_action(stage, index, numbers, "" if isinstance(state, Mapping) else state)
+            index = self._state(state, self._period)
+            pairs, like = knowledge.pairs_of(stage, index), "" if isinstance(state, Mapping) else state
+            actions = (self._dialect.answer(index, pair, like, stage) for pair in range(pairs.start, pairs.stop))
+            return dict(zip(map(_hashable, actions), read(assembly, pairs).tolist(), strict=True))
 
     def _require(self, has_it: bool, what: str) -> None:
         if not has_it:
             raise ValueError(f"the agent `{self._assembly.recipe.label}` has no {what}")
+
+
+def _hashable(action: Any) -> Any:
+    """An environment's action may be an array, which cannot be a key."""
+    return tuple(action.ravel().tolist()) if isinstance(action, np.ndarray) else action

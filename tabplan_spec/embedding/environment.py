@@ -23,11 +23,14 @@ def to_gymnasium(source: Spec | Mdp | SpecSource, *, variables: bool = False) ->
     if find_spec("gymnasium") is None:
         raise ModuleNotFoundError("to_gymnasium needs Gymnasium: pip install 'tabplan-spec[gymnasium]'")
     from tabplan_spec.embedding.hosted import MdpEnv
-    from tabplan_spec.formats.gymnasium import stepped
+    from tabplan_spec.formats.gymnasium import unlike_its_table
 
     if isinstance(source, Mdp):
-        return MdpEnv([(0, source)], variables)
-    spec = source if isinstance(source, Spec) else load(source)
-    if spec.mdp.kind == "gymnasium" and (own := stepped(spec)):
+        phases = [(0, source)]
+    else:
+        spec = source if isinstance(source, Spec) else load(source)
+        phases = [(at_step, Mdp.from_spec(spec, at_step)) for at_step, _ in spec.phases()]
+    first = phases[0][1].spec
+    if first and first.mdp.kind == "gymnasium" and (own := unlike_its_table(first)):
         return own.env
-    return MdpEnv([(at_step, Mdp.from_spec(spec, at_step)) for at_step, _ in spec.phases()], variables)
+    return MdpEnv(phases, variables)

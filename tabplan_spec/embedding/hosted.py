@@ -10,6 +10,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from tabplan_spec.embedding.dialects import NegatedCost, union
 from tabplan_spec.embedding.stepping import RulesStepper, Stepper, TableStepper
 from tabplan_spec.mdp import Mdp
 from tabplan_spec.problems import SpecError
@@ -28,7 +29,7 @@ class MdpEnv(gymnasium.Env[Any, Any]):
         self._changes = {at_step: phase for phase, (at_step, _) in enumerate(phases)}
         self.states = None if variables else _states(mdps, self._steppers)
         """The name of each observation; None if observations are vectors."""
-        self.actions = _union("action", [stepper.actions for stepper in self._steppers])
+        self.actions = union("action", [stepper.actions for stepper in self._steppers])
         """The name of each action."""
         self._shared_actions = [_positions(stepper.actions, self.actions) for stepper in self._steppers]
         self.action_space = spaces.Discrete(len(self.actions))
@@ -65,7 +66,7 @@ class MdpEnv(gymnasium.Env[Any, Any]):
                 observation, info = self._observe(self._steppers[self._phase])
         info["masked"] = own < 0
         if self._costs:
-            info["cost"] = 0.0 - reward
+            info["cost"], reward = 0.0 - reward, NegatedCost(reward)
         return observation, reward, self._ended, self._state is None and not self._ended, info
 
     def action_masks(self) -> NDArray[np.bool_]:
@@ -93,7 +94,7 @@ def _listed(mdp: Mdp) -> Table:
 
 def _states(mdps: Sequence[Mdp], steppers: Sequence[Stepper]) -> Names | None:
     if not mdps[0].rules:
-        return _union("state", [stepper.table.states for stepper in steppers if isinstance(stepper, TableStepper)])
+        return union("state", [stepper.table.states for stepper in steppers if isinstance(stepper, TableStepper)])
     try:
         return _listed(mdps[0]).states if len(mdps) == 1 else None
     except SpecError as error:
@@ -106,12 +107,6 @@ def _vectors(mdps: Iterable[Mdp]) -> spaces.MultiDiscrete:
     ranges = np.array([mdp.rules.trees.state.ranges for mdp in mdps if mdp.rules], np.int64)
     low, high = ranges[..., 0].min(axis=0), ranges[..., 1].max(axis=0)
     return spaces.MultiDiscrete(high - low + 1, start=low)
-
-
-def _union(noun: str, phases: Sequence[Names]) -> Names:
-    if len(phases) == 1:
-        return phases[0]
-    return Names.listed(noun, list(dict.fromkeys(name for names in phases for name in names)))
 
 
 def _positions(names: Names, among: Names) -> NDArray[np.intp]:

@@ -99,7 +99,7 @@ class RulesStepper:
             state = np.array(self.rules.states.encode(name), np.int64)
         except KeyError:
             return None
-        if not all(low <= code <= high for code, (low, high) in zip(state, self.rules.trees.state.ranges, strict=True)):
+        if not is_inside(self.rules, state):
             return None
         return state, self._checked(_arrive(self._sampler, state)) != GOES_ON
 
@@ -107,6 +107,13 @@ class RulesStepper:
         if result == FAULT:
             raise self.rules.error(self._sampler)
         return result
+
+
+def is_inside(rules: Rules, codes: NDArray[Any]) -> bool:
+    """Whether there is a whole number for each of the state's variables, in its range."""
+    ranges = rules.trees.state.ranges
+    is_vector = len(codes) == len(ranges) and codes.dtype.kind in "iu"
+    return is_vector and all(low <= code <= high for code, (low, high) in zip(codes.tolist(), ranges, strict=True))
 
 
 def _stream(random: Generator) -> Rng:

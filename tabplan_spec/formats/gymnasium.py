@@ -40,11 +40,17 @@ class Numbering:
 
     def index(self, element: Any) -> int:
         index = 0
-        for value, (name, first, size) in zip(_values(self.space, element), self.parts, strict=True):
-            if not first <= value < first + size:
-                raise ValueError(f"the environment gave {name} = {value}, which is outside its own space")
-            index = index * size + value - first
+        try:
+            for value, (_, first, size) in zip(_values(self.space, element), self.parts, strict=True):
+                index = index * size + range(first, first + size).index(value)
+        except (LookupError, TypeError, ValueError):
+            raise ValueError(f"{element!r} is not in the environment's space, {self.space}") from None
         return index
+
+    @property
+    def counts_from_0(self) -> bool:
+        """An element is its own index."""
+        return self.space.shape == () and self.parts[0][1] == 0
 
     def element(self, index: int) -> Any:
         return _element(self.space, iter(self.names.codes[index].tolist()))
@@ -77,6 +83,14 @@ def stepped(spec: Spec) -> SteppedEnvironment | None:
     assert isinstance(spec.mdp, GymnasiumMdp)
     env = _make(spec, spec.mdp)
     return None if _transitions(env) is not None else SteppedEnvironment(env, spec)
+
+
+def unlike_its_table(spec: Spec) -> SteppedEnvironment | None:
+    """As `stepped`, but also an environment whose observations or actions are not the indices of its table."""
+    assert isinstance(spec.mdp, GymnasiumMdp)
+    world = SteppedEnvironment(_make(spec, spec.mdp), spec)
+    is_plain = world.observations.counts_from_0 and world.choices.counts_from_0
+    return None if is_plain and _transitions(world.env) is not None else world
 
 
 def read(spec: Spec, mdp: GymnasiumMdp) -> Table:
@@ -196,9 +210,11 @@ def _children(space: Any) -> Any:
 
 
 def _values(space: Any, element: Any) -> list[int]:
-    if space.shape is None:
-        return [value for key, part in _children(space) for value in _values(part, element[key])]
-    return [int(value) for value in np.ravel(element)] if space.shape else [int(element)]
+    if space.shape is not None:
+        return [element] if type(element) is int else list(np.ravel(element).tolist())
+    if len(element) != len(space):
+        raise ValueError(element)
+    return [value for key, part in _children(space) for value in _values(part, element[key])]
 
 
 def _element(space: Any, values: Iterator[int]) -> Any:

@@ -74,6 +74,13 @@ def test_under_a_horizon_the_period_may_be_left_out():
     assert agent.values() == {"state=a,period=0": 3, "state=a,period=1": 2}
 
 
+def test_an_episode_that_is_broken_off_starts_again_in_period_0():
+    agent = tp.agent({"preset": "q-learning", "step_size": 1}, mdp=mdp_of(chain("a", "b"), 1, horizon=3))
+    agent.observe("a", "x", 1, "b")
+    agent.observe("a", "y", 2, "b")
+    assert agent.action_values("state=a,period=0") == {"x": 1, "y": 2}
+
+
 def test_it_makes_the_choices_of_the_first_run():
     spec = tp.load("specs/shortcut-maze.yaml", settings={"agents.dyna-q+.plan.steps": 3})
     agent = tp.agent(spec, "dyna-q+")
