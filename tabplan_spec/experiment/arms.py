@@ -96,7 +96,7 @@ def pieces_of(spec: Spec, label: str) -> list[range]:
     """The arm's runs, cut up. Sums are rounded piece by piece, so the cuts depend on the spec alone."""
     agent, experiment = spec.agents[label], spec.experiment
     (unit, length), runs = experiment.length, experiment.runs
-    work = length * (1 if unit == "updates" else _UPDATES_TO_A_STEP + getattr(agent.plan, "steps", 0))
+    work = length * (1 if unit == "updates" else _UPDATES_TO_A_STEP + (getattr(agent.plan, "steps", 0) or 0))
     size = max(_PIECE_WORK // (work * (_STEPS_IN_AN_EPISODE if unit == "episodes" else 1)), runs // _MANY_PIECES)
     may_cost_more = (
         unit != "steps"

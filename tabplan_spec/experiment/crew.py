@@ -12,7 +12,8 @@ from tabplan_spec.compiled.threads import cores
 from tabplan_spec.experiment.arms import Progress
 from tabplan_spec.experiment.bench import Bench
 from tabplan_spec.experiment.cluster import Cluster, connected
-from tabplan_spec.experiment.schedule import TICK, Entry, Journal, Schedule
+from tabplan_spec.experiment.journal import Journal
+from tabplan_spec.experiment.schedule import TICK, Entry, Schedule
 from tabplan_spec.experiment.threads import Threads
 
 Result = TypeVar("Result")

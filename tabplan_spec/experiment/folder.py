@@ -5,18 +5,14 @@ from __future__ import annotations
 import hashlib
 import json
 import platform
-import zipfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
 from pathlib import Path
-from typing import IO, Any
-
-import numpy as np
+from typing import Any
 
 from tabplan_spec import __version__
 from tabplan_spec.atomic import replacing_file
 from tabplan_spec.experiment.arms import Point
-from tabplan_spec.experiment.sample import Sample
+from tabplan_spec.experiment.journal import Journal, discard, storing
 from tabplan_spec.problems import Problem, SpecError
 
 FORMAT = 1
@@ -105,47 +101,24 @@ class Folder:
         manifest = {"format": FORMAT, "kind": "experiment", "finished": False, "versions": versions(), **identity}
         self.path.mkdir(parents=True, exist_ok=True)
         self.holds_finished(identity)  # again: another command may have come while this one compiled
-        self._write(MANIFEST, manifest)
-        self._write(SPEC, resolved)
+        self._write_json(MANIFEST, manifest)
+        self._write_json(SPEC, resolved)
         self._unfinished.mkdir(exist_ok=True)
         return manifest
 
     def finish(self, manifest: dict[str, Any]) -> None:
-        self._write(MANIFEST, manifest | {"finished": True})
+        self._write_json(MANIFEST, manifest | {"finished": True})
         self.tidy()
 
     def tidy(self) -> None:
-        """Remove the pieces, and nothing that anyone else has put among them."""
-        with suppress(OSError):
-            for pattern in ("*-runs-*-*.npz", ".*.draft"):
-                for file in self._unfinished.glob(pattern):
-                    file.unlink()
-            self._unfinished.rmdir()
+        discard(self._unfinished)
 
-    def keep(self, key: str, runs: range, sample: Sample) -> None:
-        with self.writing(self._piece(key, runs)) as file:
-            np.savez(file, allow_pickle=False, **sample.arrays())
+    def journal(self) -> Journal:
+        return Journal(self._unfinished)
 
-    def recall(self, key: str, runs: range) -> Sample | None:
-        """A piece that an earlier command kept. One that has been damaged fails its checksum, and is made anew."""
-        try:
-            with self._piece(key, runs).open("rb") as file, np.load(file) as arrays:
-                return Sample.from_arrays(arrays)
-        except (FileNotFoundError, zipfile.BadZipFile, ValueError, EOFError):
-            return None
+    def write(self, name: str, content: bytes) -> None:
+        with storing(self.path), replacing_file(self.path / name) as file:
+            file.write(content)
 
-    @contextmanager
-    def writing(self, path: Path) -> Iterator[IO[bytes]]:
-        try:
-            with replacing_file(path) as file:
-                yield file
-        except OSError as error:
-            hint = "mend that and give the same command again: the runs stored so far are kept"
-            raise refusal(self.path, "cannot-store", f"cannot store results: {error.strerror}", hint) from error
-
-    def _piece(self, key: str, runs: range) -> Path:
-        return self._unfinished / f"{key}-runs-{runs.start}-{runs.stop}.npz"
-
-    def _write(self, name: str, data: Any) -> None:
-        with self.writing(self.path / name) as file:
-            file.write(json.dumps(data, indent=2).encode() + b"\n")
+    def _write_json(self, name: str, data: Any) -> None:
+        self.write(name, json.dumps(data, indent=2).encode() + b"\n")

@@ -28,12 +28,13 @@ def carried_out(
 ) -> Fresh:
     prepared = crew.aside(partial(Preparation, spec, points, labels, crew))
     manifest = folder.begin(identity, spec.resolved()) if folder else {}
+    journal = folder.journal() if folder else None
     crew.ready_cluster(prepared.benches[0], labels)
 
     crew.doing = "running"
     entries = [Entry(prepared.benches[arm.point], arm.agent, f"arm-{arm.index}") for arm in prepared.arms]
     with stopwatch() as seconds:  # an exact curve may yet need one more of the solver's kernels
-        schedule = crew.carry_out(entries, folder)
+        schedule = crew.carry_out(entries, journal)
 
     worlds = worlds_in(prepared.arms, prepared.benches, schedule.samples) if optimum else []
     results = Fresh(
@@ -41,7 +42,7 @@ def carried_out(
     )
     results.seconds, results.resumed_runs = seconds(), schedule.recalled
     if folder or crew.cluster or crew.is_watched:  # these will be gone by the time that anyone asks
-        results.optima = optima_of(worlds, crew, folder)
+        results.optima = optima_of(worlds, crew, journal)
     if folder:
         results.store(folder, manifest)
     return results

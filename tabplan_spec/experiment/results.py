@@ -144,9 +144,7 @@ class Fresh(Results):
         import polars as pl
 
         for name in TABLES:
-            content = _bytes_of(pl.DataFrame.write_parquet, getattr(self, name))
-            with folder.writing(folder.path / f"{name}.parquet") as file:
-                file.write(content)
+            folder.write(f"{name}.parquet", _bytes_of(pl.DataFrame.write_parquet, getattr(self, name)))
         about = {"title": self.title, "description": self.description, "seconds": self.seconds, "notes": self.notes}
         folder.finish(manifest | about | {"arms": [asdict(arm) for arm in self.arms]})
         self.folder = folder.path

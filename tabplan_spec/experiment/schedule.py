@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from tabplan_spec.experiment.arms import pieces_of
 from tabplan_spec.experiment.bench import Bench
+from tabplan_spec.experiment.journal import Journal
 from tabplan_spec.experiment.sample import Collector, Sample
 from tabplan_spec.experiment.workers import Piece, Workers
 
@@ -24,12 +25,6 @@ class Entry(NamedTuple):
     label: str
     key: str
     """Its name in the journal."""
-
-
-class Journal(Protocol):
-    def recall(self, key: str, runs: range) -> Sample | None: ...
-
-    def keep(self, key: str, runs: range, sample: Sample) -> None: ...
 
 
 class Schedule:

@@ -2,6 +2,7 @@ import errno
 import itertools
 import json
 import os
+import resource
 import shutil
 import subprocess
 import sys
@@ -36,17 +37,14 @@ def with_rows(folder):
     return folder / "spec.json"
 
 
-def stopped_by_a_full_disk(monkeypatch, loaded, out, writes):
-    count, fsync = itertools.count(), os.fsync
-
-    def filling(descriptor):
-        if next(count) == writes:
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        fsync(descriptor)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(os, "fsync", filling)
-        return refusal(tp.run, loaded, out=out)
+def stopped_by_a_full_disk(loaded, out, room):
+    """The system lets no file grow past `room` bytes, so the last write is torn as on a real disk."""
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, before[1]))
+    try:
+        return refusal(tp.run, loaded, out=out, workers=1)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 def test_what_is_stored_reads_back_whole(tmp_path):
@@ -86,11 +84,11 @@ def test_a_finished_experiment_is_not_run_again(tmp_path):
 
 @pytest.mark.parametrize(("experiment", "options"), [({"seed": 1}, {}), ({"runs": 11}, {}), ({}, {"agents": "direct"})])
 @pytest.mark.parametrize("is_finished", [True, False])
-def test_another_experiment_is_never_overwritten(tmp_path, monkeypatch, experiment, options, is_finished):
+def test_another_experiment_is_never_overwritten(tmp_path, experiment, options, is_finished):
     if is_finished:
         tp.run(spec(steps=50), out=tmp_path)
     else:
-        stopped_by_a_full_disk(monkeypatch, spec(steps=50), tmp_path, 3)
+        stopped_by_a_full_disk(spec(steps=50), tmp_path, 10_000)
     before = contents(tmp_path)
     assert refusal(tp.run, spec(steps=50, **experiment), out=tmp_path, **options).code == "folder-taken"
     assert contents(tmp_path) == before
@@ -127,25 +125,41 @@ def test_a_spec_that_cannot_run_leaves_no_folder(tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize("writes", [0, 1, 2, 5, 11, 14, 17, 20])
-def test_a_disk_that_fills_at_any_write_loses_nothing(tmp_path, monkeypatch, writes):
-    """Two files claim the folder; then come 4 pieces for each agent and the optimum, 6 tables and the manifest."""
+@pytest.mark.parametrize(("room", "kept"), [(0, 0), (1_000, 0), (10_000, 2), (36_000, 8)])
+def test_a_disk_that_fills_during_the_runs_loses_nothing(tmp_path, room, kept):
+    """Each of the 8 runs, and then of the optimal policy's 4, takes a little under 4,000 bytes."""
     loaded = spec(runs=4, episodes=5)
-    assert "No space left" in stopped_by_a_full_disk(monkeypatch, loaded, tmp_path, writes).message
-    assert refusal(tp.load_results, tmp_path).code == ("unfinished-results" if writes else "not-results")
-    resumed = tp.run(loaded, out=tmp_path)
-    assert resumed.resumed_runs == min(max(writes - 2, 0), 8)
+    assert stopped_by_a_full_disk(loaded, tmp_path, room).code == "cannot-store"
+    assert refusal(tp.load_results, tmp_path).code == ("unfinished-results" if room else "not-results")
+    assert tp.run(loaded, out=tmp_path).resumed_runs == kept
     assert_same(tp.load_results(tmp_path), tp.run(loaded))
 
 
-def test_a_damaged_piece_is_made_again(tmp_path, monkeypatch):
+@pytest.mark.parametrize("files", [2, 5, 8])
+def test_a_disk_that_fills_at_the_end_loses_nothing(tmp_path, monkeypatch, files):
+    """Two files claim the folder; after the runs come 6 tables and the manifest."""
+    loaded, count = spec(runs=4, episodes=5), itertools.count()
+
+    def filling(descriptor):
+        if next(count) == files:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(os, "fsync", filling)
+    assert "No space left" in refusal(tp.run, loaded, out=tmp_path).message
+    assert refusal(tp.load_results, tmp_path).code == "unfinished-results"
+    assert tp.run(loaded, out=tmp_path).resumed_runs == 8
+    assert_same(tp.load_results(tmp_path), tp.run(loaded))
+
+
+def test_a_damaged_piece_is_made_again(tmp_path):
     loaded = spec(runs=4, episodes=5)
-    stopped_by_a_full_disk(monkeypatch, loaded, tmp_path, 6)
-    pieces = sorted((tmp_path / "unfinished").iterdir())
-    pieces[0].write_bytes(b"")
-    pieces[1].write_bytes(pieces[1].read_bytes()[:500])
+    stopped_by_a_full_disk(loaded, tmp_path, 10_000)
+    [journal] = (tmp_path / "unfinished").iterdir()
+    content = bytearray(journal.read_bytes())
+    content[content.index(b"NUMPY") + 130] ^= 1
+    journal.write_bytes(content)
     resumed = tp.run(loaded, out=tmp_path)
-    assert resumed.resumed_runs == 2
+    assert resumed.resumed_runs == 1
     assert_same(resumed, tp.run(loaded))
 
 
@@ -154,7 +168,10 @@ def test_a_killed_run_resumes_to_the_same_result(tmp_path):
     path.write_text(json.dumps(data(runs=64, steps=50_000)))
     whole = tp.run(path)
     with subprocess.Popen([sys.executable, "-m", "tabplan_spec", "run", path, "--out", out, "--workers=1"]) as process:
-        while not list(out.glob("unfinished/*.npz")) and process.poll() is None:
+        while (
+            not any(file.read_bytes().count(b"-runs-") > 1 for file in out.glob("unfinished/*"))
+            and process.poll() is None
+        ):
             time.sleep(0.005)
         process.kill()
     resumed = tp.run(path, out=out)

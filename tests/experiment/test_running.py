@@ -9,6 +9,7 @@ import tabplan_spec as tp
 from tabplan_spec.experiment.arms import pieces_of
 from tabplan_spec.experiment.sample import Collector, Sample
 from tabplan_spec.interpreter import Runner
+from tabplan_spec.spec.agents import preset_names
 from tests.experiment.specs import CORRIDOR, assert_same, coin, column, data, spec
 
 DIRECT = {"direct": "q-learning"}
@@ -68,6 +69,12 @@ def test_pieces_are_joined_in_the_order_of_their_runs():
             collector.add(first, sample)
         wholes.append({name: array.tobytes() for name, array in collector.whole().arrays().items()})
     assert wholes[0] == wholes[1]
+
+
+@pytest.mark.parametrize("preset", preset_names())
+def test_pieces_cover_every_run_once(preset):
+    pieces = pieces_of(spec(agents={"a": preset}, runs=1001), "a")
+    assert [run for piece in pieces for run in piece] == list(range(1001))
 
 
 def test_the_seed_decides_and_the_other_agents_do_not():

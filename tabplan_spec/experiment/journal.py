@@ -1,0 +1,78 @@
+"""The pieces of an unfinished experiment. Each command appends to a file of its own, so none writes after a torn end.
+
+A record is a line with the piece's name and size, then that many bytes of NumPy archive, which carries checksums.
+"""
+
+from __future__ import annotations
+
+import io
+import uuid
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+
+from tabplan_spec.experiment.sample import Sample
+from tabplan_spec.problems import Problem, SpecError
+
+_LONGEST_LINE = 200
+
+
+@contextmanager
+def storing(folder: Path) -> Iterator[None]:
+    """Where a full disk, or the like, becomes a problem that says what to do."""
+    try:
+        yield
+    except OSError as error:
+        message = f"cannot store results: {error.strerror}"
+        hint = "mend that and give the same command again: the runs stored so far are kept"
+        raise SpecError(Problem(code="cannot-store", message=message, hint=hint, file=str(folder))) from error
+
+
+class Journal:
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._own = folder, folder / f"{uuid.uuid4().hex}.journal"
+        self._records: dict[bytes, list[tuple[Path, int, int]]] = {}
+        for path in folder.glob("*.journal"):
+            for name, start, size in _records_in(path):
+                self._records.setdefault(name, []).append((path, start, size))
+
+    def keep(self, key: str, runs: range, sample: Sample) -> None:
+        """It does not wait for the disk: a kill then loses nothing, and a power cut the last few seconds."""
+        archive = io.BytesIO()
+        np.savez(archive, allow_pickle=False, **sample.arrays())
+        with storing(self._folder.parent), self._own.open("ab") as file:
+            file.write(b"%s %d\n%s" % (_name_of(key, runs), len(archive.getvalue()), archive.getvalue()))
+
+    def recall(self, key: str, runs: range) -> Sample | None:
+        """A piece that an earlier command kept, unless it is torn or damaged."""
+        for path, start, size in self._records.get(_name_of(key, runs), ()):
+            with suppress(zipfile.BadZipFile, ValueError, EOFError, OSError), path.open("rb") as file:
+                file.seek(start)
+                return Sample.from_arrays(np.load(io.BytesIO(file.read(size))))
+        return None
+
+
+def discard(folder: Path) -> None:
+    """Remove the journals, and nothing that anyone else has put among them."""
+    with suppress(OSError):
+        for path in folder.glob("*.journal"):
+            path.unlink()
+        folder.rmdir()
+
+
+def _name_of(key: str, runs: range) -> bytes:
+    return f"{key}-runs-{runs.start}-{runs.stop}".encode()
+
+
+def _records_in(path: Path) -> Iterator[tuple[bytes, int, int]]:
+    end = path.stat().st_size
+    with path.open("rb") as file:
+        while True:
+            name, _, size = file.readline(_LONGEST_LINE).rstrip().partition(b" ")
+            if not size.isdigit() or file.tell() + int(size) > end:
+                return
+            yield name, file.tell(), int(size)
+            file.seek(int(size), io.SEEK_CUR)
