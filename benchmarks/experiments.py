@@ -89,10 +89,13 @@ def many_points():
 
 def interruption():
     maze(1)
-    with subprocess.Popen([*COMMAND, MAZE, "--set=n=100000000000"], stderr=subprocess.DEVNULL) as child:
+    endless = ("--set=n=100000000000", "--limit=planning_steps=1e11")
+    with subprocess.Popen([*COMMAND, MAZE, *endless], stderr=subprocess.DEVNULL) as child:
         time.sleep(4)
         child.send_signal(signal.SIGINT)
-        yield "Ctrl-C inside one endless step", f"{seconds(child.wait):.2f} s"
+        waited = seconds(child.wait)
+    assert child.returncode == 130
+    yield "Ctrl-C inside one endless step", f"{waited:.2f} s"
 
 
 PARTS = (demo, overhead, threads, many_runs, many_points, interruption)

@@ -107,7 +107,7 @@ def test_ctrl_c_stops_a_step_that_would_take_minutes(tmp_path):
     path, out = tmp_path / "spec.json", tmp_path / "out"
     tp.run(data(steps=1))
     path.write_text(json.dumps(data(agents={"a": {"preset": "dyna-q", "plan": {"steps": 10**11}}})))
-    command = [sys.executable, "-m", "tabplan_spec", "run", path, "--out", out]
+    command = [sys.executable, "-m", "tabplan_spec", "run", path, "--out", out, "--limit=planning_steps=1e11"]
     listening = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **listening) as process:
         try:
