@@ -32,11 +32,10 @@ def print_results(results: Results) -> None:
     if results.title:
         screen.print(Text(visible(results.title), "bold"))
     arms = _charted(results.arms)
-    marks = arms[0].changes if arms[0].unit == "steps" and len({tuple(arm.changes) for arm in arms}) == 1 else []
-    for title, lines in _curves(results, arms):
-        drawn = chart(
-            title, lines, unit=arms[0].unit, marks=marks, width=screen.width, ascii_only=screen.options.ascii_only
-        )
+    changes = arms[0].changes if len({tuple(arm.changes) for arm in arms}) == 1 else []
+    for title, unit, lines in _curves(results, arms):
+        marks = changes if unit == "steps" else []
+        drawn = chart(title, lines, unit=unit, marks=marks, width=screen.width, ascii_only=screen.options.ascii_only)
         section("", drawn)
     for table in (*_before_and_after(results, arms), *_tables(results)):
         section("", table)
@@ -50,24 +49,26 @@ def _charted(arms: Sequence[Arm]) -> list[Arm]:
     return list(arms) if fit else [arm for arm in arms if arm.world == arms[0].world][: len(_COLOURS)]
 
 
-def _curves(results: Results, arms: Sequence[Arm]) -> Iterator[tuple[str, list[Line]]]:
+def _curves(results: Results, arms: Sequence[Arm]) -> Iterator[tuple[str, str, list[Line]]]:
+    """The title, the unit of the x axis and the lines of each chart."""
     first, curves = arms[0], results.curves.filter(pl.col("arm").is_in([arm.index for arm in arms]))
     some = f", for {len(arms)} of the {len(results.arms):,} arms" if len(arms) < len(results.arms) else ""
-    if first.unit == "episodes":
-        is_a_race = results.summary["quantity"][first.index] == "real_steps"
-        name = "episode_steps" if is_a_race else "episode_return"
-        lines = _lines(results.episodes.filter(quantity=name), arms, "episode", "mean")
-        yield quantity_name(name, first.costs).capitalize() + some, [_thinned(line) for line in lines]
-    if first.unit == "steps":
+    ranked_by = results.summary["quantity"][first.index]
+    if first.unit == "episodes" or ranked_by == "episodes":
+        name = "episode_return" if ranked_by == "total_reward" else "episode_steps"
+        of_every_run = results.episodes.filter(pl.col("runs") == pl.col("runs").max().over("arm"), quantity=name)
+        lines = [_thinned(line) for line in _lines(of_every_run, arms, "episode", "mean")]
+        yield quantity_name(name, first.costs).capitalize() + some, "episodes", lines
+    elif first.unit == "steps":
         lines = _cumulative(results, arms)
-        yield quantity_name("cumulative_reward", first.costs).capitalize() + some, lines
-        yield quantity_name("reward per step", first.costs).capitalize() + some, [_slope(line) for line in lines]
+        yield quantity_name("cumulative_reward", first.costs).capitalize() + some, "steps", lines
+        yield quantity_name("reward per step", first.costs).capitalize() + some, "steps", list(map(_slope, lines))
     for name, title in (("greedy_value", "Value of the greedy policy"), ("value_error", "RMS error of the values")):
         rows = curves.filter(curve=name)
         if len(rows):
             is_partial = not rows["mean"].is_finite().fill_null(False).all()
             where = ", in the runs where it is finite" if is_partial else ""
-            yield title + where + some, _lines(rows, arms, "at", "finite_mean")
+            yield title + where + some, first.unit, _lines(rows, arms, "at", "finite_mean")
 
 
 def _lines(table: pl.DataFrame, arms: Sequence[Arm], x: str, y: str) -> list[Line]:

@@ -33,7 +33,7 @@ def setting_column(name: str) -> str:
 
 def direction(arm: Arm, quantity: str) -> int:
     """1 where more is better; -1 for costs, errors and steps."""
-    return 1 if quantity in _REWARDS and not arm.costs else -1
+    return 1 if quantity == "episodes" or (quantity in _REWARDS and not arm.costs) else -1
 
 
 class Frames:
@@ -49,7 +49,7 @@ class Frames:
         return self._listed(
             {"arm": arm.index, **self._statistics(arm, quantity)}
             for arm, sample in self._each()
-            for quantity in ("total_reward", "real_steps", *sample.totals.keys() - {"total_reward", *COUNTS})
+            for quantity in {"real_steps", self._ranked_by[arm.world]} | (sample.totals.keys() - set(COUNTS))
         ).sort("arm", "quantity")
 
     def summary(self) -> pl.DataFrame:
@@ -153,9 +153,15 @@ class Frames:
             kept = self._samples[arms[0].index].totals
             return next((name for name in ("greedy_value", "value_error") if name in kept), "total_reward")
         rewards = np.concatenate([self._values(arm, "total_reward") for arm in arms])
-        # As in a maze that pays at its goal: discounting makes sooner better, which only the steps show.
-        is_a_race = arms[0].unit == "episodes" and np.ptp(rewards) == 0
-        return "real_steps" if is_a_race and direction(arms[0], "total_reward") * rewards[0] > 0 else "total_reward"
+        if np.ptp(rewards) > 0:
+            return "total_reward"
+        gain = direction(arms[0], "total_reward") * rewards[0]
+        if arms[0].unit == "episodes" and gain > 0:  # as in a maze that pays at its goal: sooner is better
+            return "real_steps"
+        is_cut = any(self._values(arm, "cut_episodes").any() for arm in arms)
+        if arms[0].unit == "steps" and gain < 0 and not is_cut:  # as where each step costs 1: more goals are better
+            return "episodes"
+        return "total_reward"
 
     def _rivals(self, arms: Sequence[Arm]) -> Iterable[tuple[Arm, Arm]]:
         """Every pair, the better first; among many arms, the leader with each and each with the next."""

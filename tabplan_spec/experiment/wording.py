@@ -39,7 +39,11 @@ def margin_of(low: float | None, high: float | None) -> float | None:
 def quantity_name(quantity: str, costs: bool) -> str:
     if quantity.startswith(MEASURE):
         return quantity.removeprefix(MEASURE)
-    words = {"episode_steps": "steps per episode", "episode_return": "reward per episode"}.get(quantity, quantity)
+    words = {
+        "episodes": "episodes finished",
+        "episode_steps": "steps per episode",
+        "episode_return": "reward per episode",
+    }.get(quantity, quantity)
     return words.replace("_", " ").replace("reward", "cost" if costs else "reward")
 
 

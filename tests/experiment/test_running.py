@@ -143,6 +143,14 @@ def test_where_every_run_earns_the_same_the_quicker_agent_is_ahead():
     assert (difference["low"], difference["high"]) == pytest.approx(stats.ttest_rel(*steps).confidence_interval())
 
 
+def test_where_every_step_costs_the_same_more_goals_are_ahead():
+    mdp = {"kind": "grid", "discount": 1, "step_cost": 1, "map": "S...G", "cells": {"G": {"terminal": True}}}
+    results = tp.run(spec(mdp, runs=20, steps=400))
+    assert results.summary.select("quantity", "optimum").rows() == [("episodes", 100)] * 2
+    assert list(results.summary["regret"]) == pytest.approx(list(100 - results.summary["episodes"] / 20))
+    assert results.verdicts()[0].startswith("planner is ahead of direct")
+
+
 @pytest.mark.parametrize(
     ("other", "runs", "words"),
     [
