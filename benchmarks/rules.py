@@ -1,10 +1,6 @@
 """Rules: from a file to a policy, building a large table, and sampling beside the same step written by hand."""
 
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numba
@@ -12,11 +8,11 @@ import numpy as np
 from scipy import stats
 
 import tabplan_spec as tp
+from benchmarks.timing import SPECS, shortest, tabplan
 from tabplan_spec.compiled.rng import Rng
 from tabplan_spec.rules import Rules
 
-SPECS = Path(__file__).parent.parent / "specs"
-STEPS = 5_000_000
+PAIRS, ROUNDS = 50_000, 40
 MILLION = {
     "tabplan": 1,
     "mdp": {
@@ -33,26 +29,37 @@ MILLION = {
         "cost": "a + 2 * b",
     },
 }
-compiled = numba.njit(_nrt=False, error_model="numpy")
-
-
-def seconds(job):
-    began = time.perf_counter()
-    result = job()
-    return time.perf_counter() - began, result
+compiled = numba.njit(_nrt=False, error_model="numpy", forceinline=True)
 
 
 @compiled
-def walk(sampler, states, scratch, rng, steps):
-    """Random actions, through the pointers that the engine uses."""
-    total, status = 0.0, 1
-    for step in range(steps):
-        state, following = states[step & 1], states[1 - (step & 1)]
+def wander(sampler, states, actions, scratch, rng):
+    """Fill `states` and `actions` from episodes of random actions."""
+    status = 1
+    for i in range(len(actions)):
         if status != 0:
-            sampler.draw_start(state, rng)
-        status = sampler.draw_step(state, sampler.draw_allowed(state, scratch, rng), following, rng)
-        total += sampler.totals[0]
-    return total / steps
+            sampler.draw_start(states[i], rng)
+        actions[i] = sampler.draw_allowed(states[i], scratch, rng)
+        status = sampler.draw_step(states[i], actions[i], states[i + 1], rng)
+
+
+@compiled
+def repeat(step, given, states, actions, out, totals, rng):
+    """One step from each pair, again and again. Returns the mean reward and the share of steps that end an episode."""
+    reward, ends = 0.0, 0
+    for _ in range(ROUNDS):
+        for i in range(len(actions)):
+            ends += step(given, states[i], actions[i], out, totals, rng)
+            reward += totals[0]
+    return reward / (ROUNDS * len(actions)), ends / (ROUNDS * len(actions))
+
+
+@compiled
+def by_rules(sampler, state, action, out, totals, rng):
+    return sampler.draw_step(state, action, out, rng)
+
+
+# The steps by hand are inlined into the loop, have their parameters as constants, and check nothing.
 
 
 @compiled
@@ -64,100 +71,90 @@ def below(sums, rng):
 
 
 @compiled
-def car_rental_by_hand(sums, rng, steps):
-    total, a, b = 0.0, 10, 10
-    for _ in range(steps):
-        low, high = max(-5, -b), min(5, a)
-        move = low + np.int64(rng.below(high - low + 1))
-        a, b = min(a - move, 20), min(b + move, 20)
-        rented_a, rented_b = min(below(sums[3], rng), a), min(below(sums[4], rng), b)
-        a, b = min(a - rented_a + below(sums[3], rng), 20), min(b - rented_b + below(sums[2], rng), 20)
-        total += 10 * (rented_a + rented_b) - 2 * abs(move)
-    return total / steps
+def car_rental(sums, state, action, out, totals, rng):
+    move = action - 5
+    a, b = min(state[0] - move, 20), min(state[1] + move, 20)
+    rented_a, rented_b = min(below(sums[3], rng), a), min(below(sums[4], rng), b)
+    out[0], out[1] = min(a - rented_a + below(sums[3], rng), 20), min(b - rented_b + below(sums[2], rng), 20)
+    totals[0] = 10 * (rented_a + rented_b) - 2 * abs(move)
+    return 0
 
 
 @compiled
-def inventory_by_hand(sums, rng, steps):
-    total, stock, is_high = 0.0, 0, False
-    for _ in range(steps):
-        order = np.int64(rng.below(21 - stock))
-        stock += order
-        sold = min(stock, below(sums[6 if is_high else 0], rng))
-        stock, is_high = stock - sold, rng.uniform() < (0.8 if is_high else 0.1)
-        total += 8 * sold - 3 * order - 6 * (order > 0) - 0.4 * stock
-    return total / steps
+def inventory(sums, state, order, out, totals, rng):
+    stock, demand = state[0] + order, below(sums[6 if state[1] else 0], rng)
+    sold = min(stock, demand)
+    out[0], out[1] = stock - sold, rng.uniform() < (0.8 if state[1] else 0.1)
+    totals[0], totals[1] = 8 * sold - 3 * order - 6 * (order > 0) - 0.4 * (stock - sold), demand - sold
+    return 0
 
 
 @compiled
-def fleet_by_hand(wear, rng, steps):
-    total, loss = 0.0, (0, 1, 3, 10)
-    for _ in range(steps):
-        repair = np.int64(rng.below(len(wear) + 1)) - 1
-        total -= 4 if repair >= 0 else 0
-        for i in range(len(wear)):
-            total -= loss[wear[i]]
-            wear[i] = 0 if i == repair else min(3, wear[i] + (rng.uniform() < 0.05 + 0.05 * wear[i]))
-    return total / steps
+def fleet(_, wear, action, out, totals, rng):
+    repair, cost, loss = action - 1, 4 * (action > 0), (0, 1, 3, 10)
+    for i in range(len(wear)):
+        cost += loss[wear[i]]
+        out[i] = 0 if i == repair else min(3, wear[i] + (rng.uniform() < 0.05 + 0.05 * wear[i]))
+    totals[0] = -cost
+    return 0
 
 
 @compiled
-def catch_by_hand(rows, rng, steps):
-    total, row, paddle = 0.0, 0, 2
-    for _ in range(steps):
-        row, paddle = row + 1, min(max(paddle + np.int64(rng.below(3)) - 1, 0), 4)
-        if row == rows - 1:
-            total, row, paddle = total + (1 if paddle == 2 else -1), 0, 2
-    return total / steps
+def catch(_, state, action, out, totals, rng):
+    row, ball, paddle = state[0] + 1, state[1], min(max(state[2] + action - 1, 0), 4)
+    out[0], out[1], out[2] = row, ball, paddle
+    totals[0] = 0 if row < 9 else 1 if paddle == ball else -1
+    return int(row == 9)
 
 
-def nanoseconds(kernel, *arguments):
-    kernel(*arguments, Rng.seeded(0), 1)
-    took, mean = min(seconds(lambda: kernel(*arguments, Rng.seeded(0), STEPS)) for _ in range(3))
-    return took / STEPS * 1e9, mean
+def side_by_side(rules, by_hand):
+    """The nanoseconds of a step by the rules and by hand: one loop drives both, over the same states and actions."""
+    sums = stats.poisson.cdf(np.arange(60), np.array([2.5, 1, 2, 3, 4, 5, 6])[:, None])
+    sampler, rng = rules.sampler(), Rng.seeded(0)
+    states, actions = np.zeros((PAIRS + 1, rules.states.width), np.int64), np.zeros(PAIRS, np.int64)
+    wander(sampler, states, actions, np.zeros(len(rules.action_names), np.int64), rng)
+    shared = states, actions, states[0].copy(), sampler.totals, rng
+    ours, our_means = shortest(lambda: repeat(by_rules, sampler, *shared), tries=6)
+    theirs, their_means = shortest(lambda: repeat(by_hand, sums, *shared), tries=6)
+    np.testing.assert_allclose(our_means, their_means, rtol=0.01)
+    return ours / (PAIRS * ROUNDS) * 1e9, theirs / (PAIRS * ROUNDS) * 1e9
 
 
 def sampling():
-    sums = stats.poisson.cdf(np.arange(60), np.array([2.5, 1, 2, 3, 4, 5, 6])[:, None])
-    for name, settings, by_hand, given in (
-        ("car-rental", {}, car_rental_by_hand, sums),
-        ("inventory", {}, inventory_by_hand, sums),
-        ("fleet", {"machines": 20}, fleet_by_hand, np.ones(20, np.int64)),
-        ("catch", {}, catch_by_hand, 10),
+    for name, settings, by_hand in (
+        ("car-rental", {}, car_rental),
+        ("inventory", {}, inventory),
+        ("fleet", {"machines": 20}, fleet),
+        ("catch", {}, catch),
     ):
-        rules = Rules(tp.load(SPECS / f"{name}.yaml", settings=settings))
-        states, scratch = np.zeros((2, rules.states.width), np.int64), np.zeros(len(rules.action_names), np.int64)
-        ours, mean = nanoseconds(walk, rules.sampler(), states, scratch)
-        theirs, their_mean = nanoseconds(by_hand, given)
-        assert abs(mean - their_mean) < 0.01 * abs(mean) + 0.01, (name, mean, their_mean)
-        yield f"a random step of {name}.yaml", f"{ours:.1f} ns; {theirs:.1f} ns by hand in Numba"
+        ours, theirs = side_by_side(Rules(tp.load(SPECS / f"{name}.yaml", settings=settings)), by_hand)
+        yield f"a step of {name}.yaml", f"{ours:.1f} ns; {theirs:.1f} ns by hand in Numba"
 
 
 def from_the_command_line():
     with tempfile.TemporaryDirectory() as cache:
 
-        def solve(*arguments):
-            command = [sys.executable, "-m", "tabplan_spec", "solve", SPECS / "car-rental.yaml", "--json", *arguments]
-            subprocess.run(command, env={**os.environ, "TABPLAN_CACHE": cache}, check=True, capture_output=True)
+        def solve(*words):
+            return tabplan("solve", SPECS / "car-rental.yaml", "--json", *words, TABPLAN_CACHE=cache)
 
-        yield "car-rental.yaml from file to policy, the first time", f"{seconds(solve)[0]:.1f} s"
-        yield "car-rental.yaml from file to policy, once cached", f"{seconds(solve)[0]:.2f} s"
-        before = len(list(Path(cache).glob("*.program-*")))
+        def compiled_models():
+            return len(list(Path(cache).glob("*.program-*")))
+
+        yield "car-rental.yaml from file to policy, the first time", str(solve())
+        yield "car-rental.yaml from file to policy, once cached", str(solve())
+        before = compiled_models()
         solve("--sweep", "moving=[1, 1.5, 2, 2.5, 3]")
-        yield (
-            "models compiled for a sweep of 5 points after that",
-            str(len(list(Path(cache).glob("*.program-*"))) - before),
-        )
+        yield "models compiled for a sweep of 5 points after that", str(compiled_models() - before)
+
+
+def tables():
+    Rules(tp.load(SPECS / "gambler.yaml")).table()
+    for name, source in (("car-rental.yaml", SPECS / "car-rental.yaml"), ("two queues", MILLION)):
+        took, table = shortest(Rules(tp.load(source)).table)
+        yield f"the table of {name}: {table.state_count:,} states, {len(table.next_state):,} outcomes", f"{took:.2f} s"
 
 
 def measure():
-    Rules(tp.load(SPECS / "gambler.yaml")).table()
-    for name, source in (("car-rental.yaml", SPECS / "car-rental.yaml"), ("two queues", MILLION)):
-        took, table = seconds(Rules(tp.load(source)).table)
-        yield f"the table of {name}: {table.state_count:,} states, {len(table.next_state):,} outcomes", f"{took:.2f} s"
+    yield from tables()
     yield from sampling()
     yield from from_the_command_line()
-
-
-if __name__ == "__main__":
-    for what, figure in measure():
-        print(f"{what}: {figure}", flush=True)
