@@ -58,6 +58,12 @@ def described(kind: Type) -> str:
     return {Text: "a name", ListOf: "a list", MapOf: "a mapping", Record: "a mix of unlike values"}[type(kind)]
 
 
+def nesting(kind: Type) -> int:
+    if isinstance(kind, Record):
+        return 1 + max(map(nesting, kind.fields))
+    return 1 + nesting(kind.item) if isinstance(kind, ListOf | MapOf) else 0
+
+
 def join(a: Type, b: Type) -> Type | None:
     """The narrowest type that holds both; None if there is none."""
     match a, b:
@@ -110,9 +116,11 @@ def type_of(value: Any) -> Type:
 
 
 def keyed(mapping: Mapping[Any, Any]) -> Mapping[Any, Any]:
-    """The keys of YAML and JSON arrive as text. If all of them are numbers or truths, this mapping has them so."""
+    """With keys of one kind, however they were written: numbers or truths if all spell those, and otherwise text."""
     keys = [as_key(key) for key in mapping]
-    return mapping if any(isinstance(key, str) for key in keys) else dict(zip(keys, mapping.values(), strict=True))
+    if any(isinstance(key, str) for key in keys):
+        keys = [key if isinstance(key, str) else str(key).lower() for key in mapping]
+    return dict(zip(keys, mapping.values(), strict=True))
 
 
 def as_key(key: Any) -> Any:

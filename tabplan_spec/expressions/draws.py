@@ -3,7 +3,7 @@
 from tabplan_spec.expressions.arithmetic import operate
 from tabplan_spec.expressions.building import ONE, ZERO, Builder
 from tabplan_spec.expressions.datatypes import FLOAT, INT, ListOf, MapOf, Scalar, described
-from tabplan_spec.expressions.lists import as_list, item_at, length, look_up
+from tabplan_spec.expressions.lists import as_list, item_at, length, look_up, position_of
 from tabplan_spec.expressions.tree import Complaint, Node, literal
 
 ROUNDING = 1e-12
@@ -32,6 +32,8 @@ def draw(at: Builder, name: str, *arguments: Node) -> Node:
             return at.share([at.whole(first), at.whole(last)], lambda low, high: _uniform(at, low, high))
         case "categorical":
             return _categorical(at, first)
+    if isinstance(first.type, MapOf) and len(arguments) == 1:
+        return at.share([first], lambda mapping: _choice(at, as_list(at, mapping), mapping))
     return at.share([as_list(at, first), *arguments[1:]], lambda *lists: _choice(at, *lists))
 
 
@@ -65,7 +67,12 @@ def _choice(at: Builder, values: Node, chances: Node | None = None) -> Node:
     if chances is None:
         return item_at(at, values, _uniform(at, ZERO, operate(at, "-", count, ONE)))
     if isinstance(chances.type, MapOf):
-        return item_at(at, values, _categorical(at, at.each(values, lambda value: look_up(at, chances, value))))
+        return item_at(at, values, _categorical(at, at.each(values, lambda value: _chance_of(at, chances, value))))
     uneven = Complaint("bad-distribution", "$it has $a values and $b probabilities")
     chosen, given = item_at(at, values, _categorical(at, chances)), length(at, chances)
     return at.require(at.compare("==", count, given), chosen, uneven, count, given)
+
+
+def _chance_of(at: Builder, chances: Node, value: Node) -> Node:
+    """0 for a value that the mapping leaves out. A misspelt one shows in the sum."""
+    return at.choose(at.compare("<=", ZERO, position_of(at, chances, value)), look_up(at, chances, value), ZERO)

@@ -61,6 +61,17 @@ def test_rules_as_policies(name, agent, measure, value):
     assert at_start(table, values) == pytest.approx(value, abs=2e-6)
 
 
+def test_machine_repair_against_value_iteration_on_its_matrices():
+    wear = np.array([[0.85, 0.15, 0, 0], [0, 0.75, 0.2, 0.05], [0, 0, 0.7, 0.3], [0, 0, 0, 1]])
+    values = np.zeros(4)
+    for _ in range(2000):
+        running = np.array([0, 20, 60, 300]) + 0.98 * wear @ values
+        repaired = 90 + np.array([np.inf, running[0], running[1], np.inf])
+        values = np.minimum(np.minimum(running, repaired), 500 + running[0])
+    _, table = loaded("machine-repair")
+    assert at_start(table, solvers.optimum(table).values) == pytest.approx(values[0], abs=2e-6)
+
+
 def test_blackjack_against_a_recursion_over_hands():
     cards = [min(card, 10) for card in range(1, 14)]
 

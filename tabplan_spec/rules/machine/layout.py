@@ -93,7 +93,8 @@ class Layout:
         if isinstance(kind, Record):
             entries = keyed(value) if isinstance(value, Mapping) else value
             return [([entries[key]], ListOf(field)) for key, field in zip(kind.keys, kind.fields, strict=True)]
-        keys = list(value if isinstance(kind.key, Text) else keyed(value))
+        are_texts = isinstance(kind.key, Text) and all(isinstance(key, str) for key in value)
+        keys = list(value if are_texts else keyed(value))
         numbers = [self._encode(key, kind.key)[0] for key in keys] if isinstance(kind.key, Text) else keys
         positions = sorted(range(len(keys)), key=numbers.__getitem__)
         finder = [numbers[position] for position in positions] + positions
