@@ -26,8 +26,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from tabplan_spec.expressions.datatypes import BOOL, FLOAT, INT, Type
@@ -110,3 +110,12 @@ def in_order(roots: Iterable[Node]) -> list[Node]:
             stack.append((node, True))
             stack.extend((arg, False) for arg in reversed(node.args))
     return ordered
+
+
+def substituted(roots: Iterable[Node], replacements: Mapping[Node, Node]) -> list[Node]:
+    """The roots, with some of the nodes under them replaced. What was shared stays shared."""
+    roots, new = list(roots), dict(replacements)
+    for node in in_order(roots):
+        if node not in new and any(arg in new for arg in node.args):
+            new[node] = replace(node, args=tuple(new.get(arg, arg) for arg in node.args))
+    return [new.get(root, root) for root in roots]

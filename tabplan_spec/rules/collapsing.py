@@ -8,14 +8,13 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 
 import numpy as np
 
 from tabplan_spec.compiled.listing import NO_ROOM, Lister, Packing, list_outcomes
 from tabplan_spec.expressions.building import ZERO, Builder
 from tabplan_spec.expressions.datatypes import FLOAT, INT, ListOf
-from tabplan_spec.expressions.tree import Node, in_order
+from tabplan_spec.expressions.tree import Node, in_order, substituted
 from tabplan_spec.rules.domains import mixed_radix
 from tabplan_spec.rules.independence import draws_itself
 from tabplan_spec.rules.machine import Program
@@ -35,10 +34,7 @@ def collapsed(entries: Mapping[str, Node], trees: Trees) -> dict[str, Node]:
     nodes = in_order(entries.values())
     uses = Counter(arg for node in nodes for arg in node.args) + Counter(entries.values())
     new = {total: draw for total in _totals(entries.values(), uses) if (draw := _as_one_draw(total, trees))}
-    for node in nodes:
-        if node not in new and any(arg in new for arg in node.args):
-            new[node] = replace(node, args=tuple(new.get(arg, arg) for arg in node.args))
-    return {name: new.get(root, root) for name, root in entries.items()}
+    return dict(zip(entries, substituted(entries.values(), new), strict=True))
 
 
 def _totals(roots: Iterable[Node], uses: Counter[Node]) -> Iterator[Node]:

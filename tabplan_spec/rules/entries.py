@@ -6,6 +6,7 @@ from tabplan_spec.expressions.arithmetic import operate
 from tabplan_spec.expressions.building import ONE, ZERO, Builder
 from tabplan_spec.expressions.datatypes import INT
 from tabplan_spec.expressions.tree import Node, Origin
+from tabplan_spec.rules.fusing import fused
 from tabplan_spec.rules.independence import additions, independent_groups
 from tabplan_spec.rules.trees import Trees
 
@@ -29,11 +30,12 @@ def for_sampling(trees: Trees) -> dict[str, Node]:
 
 def for_listing(trees: Trees) -> dict[str, Node]:
     """The start and the step are each in groups, `start_0`, `step_0` and so on: see compiled/listing.py."""
-    amounts = enumerate([trees.reward, *trees.measures.values()])
-    added = [addition for total, amount in amounts for addition in additions(amount, total)]
     entries = _without_draws(trees)
-    for name, codes, others in (("start", trees.start, []), ("step", trees.next, added)):
-        stores = _stores(trees, codes)
+    paid = [trees.reward, *trees.measures.values()]
+    for name, codes, amounts in (("start", trees.start, []), ("step", trees.next, paid)):
+        results = fused([*codes.values(), *amounts])
+        stores = _stores(trees, dict(zip(codes, results, strict=False)))
+        others = [added for total, amount in enumerate(results[len(codes) :]) for added in additions(amount, total)]
         for number, group in enumerate(independent_groups([*stores, *others])):
             # Stored last, so that until then the codes are among the values that tell branches apart.
             entries[f"{name}_{number}"] = in_turn(*group, *(stores[each] for each in group if each in stores), ZERO)

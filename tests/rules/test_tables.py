@@ -69,6 +69,38 @@ def test_a_sum_of_many_draws_merges():
     assert outcomes_of(table, "0")[0] == pytest.approx({str(k): stats.binom.pmf(k, 60, 0.3) for k in range(61)})
 
 
+def test_a_named_list_of_many_draws_merges_if_only_its_total_is_used():
+    world = {"state": {"x": "0..60"}, "terminal": "x > 0", "let": {"coins": "[bernoulli(0.3) for i in range(60)]"}}
+    table = rules_of(**world, next={"x": "sum(coins)"}, reward="sum(coins) * sum(coins)").table()
+    chances, reward = outcomes_of(table, "0")
+    assert chances == pytest.approx({str(k): stats.binom.pmf(k, 60, 0.3) for k in range(61)})
+    assert reward == pytest.approx(stats.binom.moment(2, 60, 0.3))
+
+
+def test_two_totals_of_one_list_see_the_same_draws():
+    dice = {"dice": "[uniform(0, 1) for i in range(3)]"}
+    table = rules_of(let=dice, next={"x": "sum(dice) - max(dice)"}).table()
+    assert outcomes_of(table, "0")[0] == pytest.approx({"0": 4 / 8, "1": 3 / 8, "2": 1 / 8})
+
+
+@pytest.mark.parametrize("draw", ["choice(odds[x])", "choice([new, worn, broken], odds[x])"])
+def test_a_mapping_gives_the_chances_of_a_choice_and_may_leave_values_out(draw):
+    odds = {"new": {"worn": 0.1, "new": 0.9}, "worn": {"broken": 1}, "broken": {"new": 1}}
+    world = {"state": {"x": ["new", "worn", "broken"]}, "start": {"x": "new"}}
+    table = rules_of({"odds": odds}, **world, next={"x": draw}).table()
+    assert outcomes_of(table, "new")[0] == pytest.approx({"new": 0.9, "worn": 0.1})
+    assert outcomes_of(table, "worn")[0] == {"broken": 1}
+
+
+def test_a_number_listed_among_names_is_found_in_a_mapping():
+    world = {"state": {"x": [1, "many"]}, "start": {"x": 1}, "next": {"x": "many"}}
+    assert rules_of({"fee": {1: 5, "many": 7}}, **world, reward="fee[x]").table().reward.tolist() == [5, 7]
+
+
+def test_a_variable_may_go_in_steps():
+    assert list(rules_of(action={"order": "range(0, 30, 10)"}).action_names) == ["0", "10", "20"]
+
+
 def test_a_total_over_a_random_number_of_draws_is_worked_out_once():
     steps = {"customers": "poisson(6 if s == high else 2)", "bought": "sum(bernoulli(0.5) for c in range(customers))"}
     world = {"state": {"x": "0..99", "s": ["low", "high"]}, "start": {"x": 0, "s": "high"}, "terminal": "x > 0"}
@@ -176,7 +208,7 @@ def test_outcomes_can_be_listed_without_a_table():
 def test_parameters_are_data_so_a_sweep_compiles_once_and_later_processes_not_at_all(monkeypatch):
     def reward(**parameters):
         world = {"state": {"v": {"each": "0..top", "size": "n"}, "x": "0..1"}, "start": {"v": "top", "x": 1}}
-        steps = {"takings": "price * sum(v) + x"}
+        steps = {"takings": "price * sum(v) + (x < price)"}
         return rules_of(parameters, **world, let=steps, reward="takings + len(xs) + poisson(mean)").table().reward[0]
 
     assert reward(price=8, top=1, n=2, xs=[1], mean=1) == pytest.approx(19)
