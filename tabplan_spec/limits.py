@@ -25,6 +25,7 @@ class Limits:
     vector_size: int = _limit(100_000, "elements in a vector")
     actions: int = _limit(2_000_000, "actions")
     states: int = _limit(20_000_000, "states")
+    state_values: int = _limit(250_000_000, "values of variables, over all the states of a rules MDP")
     outcomes: int = _limit(200_000_000, "outcomes")
     graph_edges: int = _limit(5_000_000, "edges in a networkx graph or a graph file")
     sweep_points: int = _limit(10_000, "points in a sweep")

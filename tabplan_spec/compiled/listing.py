@@ -23,6 +23,8 @@ from tabplan_spec.compiled.programs import (
     PAUSED_AT_DRAW,
     PROBABILITIES,
     VALUE_COUNT,
+    WORK_LEFT,
+    WORK_LIMIT,
     Words,
     run,
 )
@@ -33,6 +35,8 @@ Floats = NDArray[np.float64]
 NO_ROOM = -2
 _LEAST_CHANCE = 1e-300
 """What can happen keeps a chance above 0, though the product of its draws' chances would round to 0."""
+_STEPS_IN_A_BRANCH = 256
+"""A replay with long loops counts as several branches, so that the limit on branches bounds the time too."""
 _LOW, _WORD, _SHIFT, _MASK = range(4)
 
 
@@ -181,6 +185,9 @@ def _list_group(lister: Lister, address: int, state: Words, action: Words) -> in
                 status = run(address, memory, state, action, out, script, totals)
                 if status == FAULT:
                     return FAULT
+                lister.effort[0] += (memory[WORK_LIMIT] - memory[WORK_LEFT] + len(out)) // _STEPS_IN_A_BRANCH
+                if lister.effort[0] > lister.effort[1]:
+                    return NO_ROOM
                 chance = max(lister.branches[branch, 0] * lister.offer[option], _LEAST_CHANCE)
                 for i in range(len(totals)):
                     lister.expected[i] += chance * totals[i]

@@ -37,7 +37,9 @@ HEAP, WORK_LIMIT, SUPPORT_LIMIT = 5, 6, 7
 TABLE_SLOTS, TABLE_COUNT, TABLES_TOP, TABLES_END = 8, 9, 10, 11
 KEY_START, KEY_END, OFFER = 12, 13, 14
 """Left by a call that pauses at a draw: the words that the rest of the call depends on, and the draw's table."""
-DRAW_COUNT, DRAW_LOG, LOGGED_DRAWS = 15, 16, 32
+WORK_LEFT = 15
+"""Of WORK_LIMIT, after a call whose draws were given to it."""
+DRAW_COUNT, DRAW_LOG, LOGGED_DRAWS = 16, 17, 32
 """The node and the value of each of the latest draws, in a ring."""
 HEADER_SIZE = DRAW_LOG + 2 * LOGGED_DRAWS
 

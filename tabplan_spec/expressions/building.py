@@ -17,12 +17,15 @@ from tabplan_spec.expressions.datatypes import (
     Type,
     described,
     join_all,
+    nesting,
     type_of,
 )
 from tabplan_spec.expressions.tree import Complaint, Folding, Node, Origin, literal
 
 ZERO, ONE, TRUE, FALSE = literal(0), literal(1), literal(True), literal(False)
 
+_MOST_NESTING = 10
+"""The code to compare two lists doubles with each level."""
 _NOT_WHOLE = Complaint("not-whole", "$it is $a, and a whole number is needed", "use `round`, `floor` or `//`")
 _TOO_LARGE = Complaint("overflow", "$it overflows: $a is too large for a whole number")
 
@@ -39,6 +42,8 @@ class Builder:
     origin: Origin
 
     def node(self, op: str, kind: Type, *args: Node, value: Any = None, reads: str | None = None) -> Node:
+        if nesting(kind) > _MOST_NESTING:
+            raise self.origin.about("over-limit", f"is lists within lists, more than {_MOST_NESTING} deep")
         return Node(op, kind, args, value, self.origin, frozenset([reads] if reads else []))
 
     def data(self, value: Any) -> Node:
@@ -157,7 +162,8 @@ class Builder:
         return node if node.type is BOOL else self.compare("!=", node, ZERO)
 
     def list(self, items: Sequence[Node]) -> Node:
-        if all(item.is_known for item in items):
+        # Not lists of lists: each named step could then multiply the size of the last one's data.
+        if all(item.is_known and nesting(item.type) < 2 for item in items):
             return self.data([item.value for item in items])
         kind = self.common(items)
         return self.node("list", ListOf(kind), *(self.convert(item, kind) for item in items))

@@ -61,7 +61,12 @@ class Scope:
 def check(syntax: Syntax, scope: Scope, known: Iterable[str] = _INPUTS, as_condition: bool = False) -> Node:
     """`known` is what the expression may read, out of all that `Node.reads` can hold."""
     checker = _Checker(syntax, scope, frozenset(known), Evaluator(replace(syntax, place=Place()), _QUICK))
-    return checker.condition(syntax.tree) if as_condition else checker.value(syntax.tree)
+    try:
+        return checker.condition(syntax.tree) if as_condition else checker.value(syntax.tree)
+    except RecursionError:
+        raise syntax.place.error(
+            "over-limit", "the expression is too deeply nested", "name its parts in `let`"
+        ) from None
 
 
 def check_formula(

@@ -181,10 +181,17 @@ class Evaluator:
             return
         items, name = self.value(loops[0].iter, scope), loop_variable(loops[0])
         self.spend(len(items))
-        inner = ChainMap({}, scope)
-        for inner[name] in items:
+        inner, before = ChainMap({}, scope), self.work
+        for done, inner[name] in enumerate(items):
+            if done and self.work - before > self.limits.expression_work // 20:
+                self._refuse_if_hopeless((self.work - before) * len(items) // done)
             if all(self.value(condition, inner) for condition in loops[0].ifs):
                 yield from self._comprehend(item, loops[1:], inner)
+
+    def _refuse_if_hopeless(self, foreseen: int) -> None:
+        """Spares the seconds that it takes to reach the limit. The margin is for loops whose turns get shorter."""
+        if foreseen > 10 * self.limits.expression_work:
+            self.spend(foreseen)
 
     def _look_up(self, node: ast.Subscript, scope: Scope) -> Any:
         items = self.value(node.value, scope)

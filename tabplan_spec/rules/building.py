@@ -123,6 +123,7 @@ class _Builder:
         found, outcomes = int(self.found.filled[0]), int(self.at[OUTCOMES])
         instead = f"{found:,} states are reached so far, of {self.rules.size()} in all; {SAMPLE_INSTEAD}"
         self.limits.check("states", found, self.trees.place / "state", instead)
+        self.rules.check_width(found, self.limits)
         if outcomes * found / (self.at[STATE] + 1) > 2 * self.limits.outcomes and found > 2 * self.probed_at:
             self.probed_at = found
             if ahead := self._outcomes_ahead():

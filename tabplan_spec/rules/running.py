@@ -10,6 +10,7 @@ from tabplan_spec.compiled.listing import Lister, Packing
 from tabplan_spec.compiled.pace import Pace
 from tabplan_spec.compiled.programs import FAULT, GOES_ON, Sampler, Words, call
 from tabplan_spec.compiled.rng import Rng
+from tabplan_spec.limits import Limits
 from tabplan_spec.problems import SpecError
 from tabplan_spec.rules import entries
 from tabplan_spec.rules.collapsing import collapsed
@@ -84,13 +85,20 @@ class ListedRules(_CompiledRules):
     def grown(self, lister: Lister) -> Lister:
         capacity, most = len(lister.probability), self.limits.branches
         if capacity > most or lister.effort[0] > most:
-            message = f"the draws of one transition fall in more than {most:,} ways; the variables allow {self.size()}"
-            fewer = "name a total of draws, as in `sum(bernoulli(p) for ...)`, rather than the list of them"
+            message = f"listing the draws of one transition takes more than {most:,} branches"
+            message += f"; the variables allow {self.size()}"
+            fewer = "count in larger units, or draw a total at once, as `binomial` does, rather than item by item"
             instead = SAMPLE_INSTEAD if self.trees.state.count > most else fewer
             raise self.trees.place.error(
                 "over-limit", message, f"{instead}; or raise the limit with --limit branches=N"
             )
+        self.check_width(capacity)
         return self._sized(min(8 * capacity, most + 1), lister.packing, lister.memory)
+
+    def check_width(self, states: int, limits: Limits | None = None) -> None:
+        """Long vectors fill the memory well before there are too many states."""
+        values = states * self.trees.state.space.width
+        (limits or self.limits).check("state_values", values, self.trees.place / "state", SAMPLE_INSTEAD)
 
     def size(self) -> str:
         count = self.trees.state.count

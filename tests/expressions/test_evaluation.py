@@ -105,3 +105,17 @@ def test_names_used_leaves_out_functions_and_loop_variables():
 def test_names_and_types_are_checked_before_anything_runs(text, code, marked):
     problem, stretch = refusal(lambda text, place: check_formula(text, ["t", "visits"], PARAMETERS, place), text)
     assert (problem.code, stretch) == (code, marked)
+
+
+def test_hopeless_loops_are_refused_long_before_the_limit_is_reached():
+    class Counting(dict):
+        reads = 0
+
+        def __getitem__(self, name):
+            self.reads += 1
+            return super().__getitem__(name)
+
+    parameters = Counting(k=1)
+    with pytest.raises(SpecError, match="too many steps"):
+        evaluate("sum(k for i in range(999) for j in range(999) for m in range(999))", parameters)
+    assert parameters.reads < 500_000

@@ -11,6 +11,7 @@ from tabplan_spec.compiled.programs import (
     OFFER,
     PAUSED_AT_DRAW,
     WORD,
+    WORK_LEFT,
 )
 from tabplan_spec.expressions.datatypes import FLOAT
 from tabplan_spec.rules.machine import runtime
@@ -44,8 +45,9 @@ class SampledDraws:
     def prepare(self, items: Value, words: Value) -> None:
         """Called for a new list that will be part filled when a draw comes."""
 
-    def finish(self) -> None:
-        """Called once the rest of the function is written."""
+    def finish(self, result: Value) -> None:
+        """Ends the function, once the rest of it is written."""
+        self.code.ret(result)
 
     def _take(self, name: str, arguments: list[Value], culprit: int) -> Value:
         frame, code = self.frame, self.code
@@ -113,12 +115,17 @@ class ScriptedDraws(SampledDraws):
         code.cbranch(self.is_fresh(), pause, resume)
         code.position_at_end(pause)
         frame.write(OFFER, self._table(name, arguments, culprit))
-        code.ret(WORD(PAUSED_AT_DRAW))
+        self._leave(WORD(PAUSED_AT_DRAW))
         self.pauses.append((code.block, resume, arguments))
         code.position_at_end(resume)
         return code.load(frame.word_at(code.add(code.load(frame.draws), WORD(1)), frame.source))
 
-    def finish(self) -> None:
+    def _leave(self, result: Value) -> None:
+        self.frame.write(WORK_LEFT, self.code.load(self.frame.work))
+        self.code.ret(result)
+
+    def finish(self, result: Value) -> None:
+        self._leave(result)
         live = live_at_blocks(self.frame.function, self.frame.variables) if self.pauses else {}
         for number, (pause, resume, arguments) in enumerate(self.pauses):
             with self.code.goto_block(pause):

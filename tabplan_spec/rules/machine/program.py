@@ -47,11 +47,11 @@ class Program:
             frame = Frame(functions[name], library)
             draws = ScriptedDraws(frame) if scripted and name != "arrive" else SampledDraws(frame)
             try:
-                frame.code.ret(Emitter(frame, draws, self.layout, functions).value(root))
+                result = Emitter(frame, draws, self.layout, functions).value(root)
             except RecursionError:
-                message = "the named steps are too many, or too deeply nested, to compile"
+                message = "the expressions are too long, or their named steps too deeply nested, to compile"
                 raise place.error("over-limit", message, "write a run of like steps as one comprehension") from None
-            draws.finish()
+            draws.finish(result)
         library.add_ir_module(module)
         library.finalize()
         write_cached(cache_file(__name__, self._prefix, codegen), library.serialize_using_object_code())
