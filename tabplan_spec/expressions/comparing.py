@@ -34,7 +34,9 @@ def compare(at: Builder, symbol: str, left: Node, right: Node, orders: Orders) -
             return at.compare(symbol, position_of(at, ranks, left), position_of(at, ranks, right))
         case ListOf():
             return _compare_lists(at, symbol, left, right, orders)
-    raise at.origin.about("wrong-type", f"compares {described(left.type)} with {described(right.type)}")
+    is_name = isinstance(left.type, Text) or isinstance(right.type, Text)
+    hint = "a number that is listed among names is a name too, and is written in quotes: '1'" if is_name else None
+    raise at.origin.about("wrong-type", f"compares {described(left.type)} with {described(right.type)}", hint)
 
 
 def _refuse_strangers(left: Node, right: Node) -> None:

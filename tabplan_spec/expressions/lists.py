@@ -5,7 +5,19 @@ from typing import Any
 
 from tabplan_spec.expressions.arithmetic import least, most, negative, operate
 from tabplan_spec.expressions.building import ONE, ZERO, Builder
-from tabplan_spec.expressions.datatypes import FLOAT, INT, ListOf, MapOf, Record, Text, as_key, described, join, keyed
+from tabplan_spec.expressions.datatypes import (
+    FLOAT,
+    INT,
+    ListOf,
+    MapOf,
+    Record,
+    Text,
+    Type,
+    as_key,
+    described,
+    join,
+    keyed,
+)
 from tabplan_spec.expressions.tree import Complaint, Node, literal
 from tabplan_spec.problems import did_you_mean
 
@@ -57,6 +69,9 @@ def position_of(at: Builder, mapping: Node, key: Node) -> Node:
 def look_up(at: Builder, source: Node, key: Node) -> Node:
     if source.op == "data" and key.is_known and (found := _known_entry(at, source.value, key.value)):
         return found
+    if _is_columns(source.type) and not isinstance(key.type, Text):
+        hint = "name the column first, as in `table['price'][row]`"
+        raise key.origin.about("wrong-type", f"is {described(key.type)}, and the name of a column is needed", hint)
     if isinstance(source.type, Record):
         return _field(at, source, key)
     if isinstance(source.type, MapOf):
@@ -71,6 +86,13 @@ def look_up(at: Builder, source: Node, key: Node) -> Node:
         return at.require(inside, item_at(at, items, index), _BAD_INDEX, index, count)
 
     return at.share([as_list(at, source), at.whole(key)], checked)
+
+
+def _is_columns(kind: Type) -> bool:
+    """Whether it is lists by name, as a CSV file gives."""
+    if isinstance(kind, Record):
+        return all(isinstance(key, str) for key in kind.keys) and all(isinstance(each, ListOf) for each in kind.fields)
+    return isinstance(kind, MapOf) and isinstance(kind.key, Text) and isinstance(kind.item, ListOf)
 
 
 def _known_entry(at: Builder, source: Any, key: Any) -> Node | None:

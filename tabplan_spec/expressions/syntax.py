@@ -88,13 +88,15 @@ _FOREIGN_KEYWORD = re.compile(rf"\b({'|'.join(word for word in keyword.kwlist if
 _GLUED = re.compile(r"\b\d[\d_]*\.?(?:[eE]\d+)?(?:if|else|and|or|i[ns]|not|for)")
 _SLIPS = [
     (re.compile("[−–—×÷·≤≥≠‘’“”]"), "this is a typeset sign: use the keyboard's, such as `-`, `*`, `/`, `<=` and `'`"),
-    (re.compile(r"&&|\|\||!(?!=)"), "write `and`, `or` and `not`"),
+    (re.compile(r"&&|\|\||!(?!=)|\b(AND|OR|NOT)\b"), "write `and`, `or` and `not`"),
+    (re.compile(r"\w'"), "a variable's new value is written `next.x`"),
+    (re.compile("[$€£]"), "write an amount without its currency sign"),
     (re.compile(r"=<|=>|<>"), "the comparisons are `==`, `!=`, `<`, `<=`, `>` and `>=`"),
     (re.compile(r"(?<![=<>!])=(?!=)"), "compare with `==`"),
     (re.compile(r"\?|^\s*if\b|\bthen\b|\belif\b"), "write a choice as `a if condition else b`"),
     (re.compile(r"\d\.\.\S"), "write `low <= x <= high`, or `range(low, high + 1)`"),
     (re.compile(r"\b\d+(\.\d+)?\s*(?!(?:if|else|and|or|in|not|for)\b|[eE][-+]?\d)[A-Za-z]"), "multiply with `*`"),
-    (re.compile(r"\d\s*%\s*($|[*)])"), "write a percentage as a fraction, as in `0.05`"),
+    (re.compile(r"[\d.]+\s*%\s*($|[*)])"), "write a percentage as a fraction, as in `0.05`"),
 ]
 
 
@@ -226,8 +228,10 @@ def _check_node(syntax: Syntax, node: ast.AST, depth: int) -> None:
         raise syntax.place.error("over-limit", message, "split it into named steps, or use `sum` or a lookup")
     if isinstance(node, ast.expr):
         _check_expression(syntax, node)
+    # Each link of `a < b < c`, and each `for` of a comprehension, is checked inside the one before.
+    links = len(getattr(node, "ops", ())) + 2 * len(getattr(node, "generators", ()))
     for child in ast.iter_child_nodes(node):
-        _check_node(syntax, child, depth + 1)
+        _check_node(syntax, child, depth + max(links, 1))
 
 
 def _check_expression(syntax: Syntax, node: ast.expr) -> None:
@@ -253,6 +257,10 @@ def _check_expression(syntax: Syntax, node: ast.expr) -> None:
                 raise refuse("a loop has one variable: write `for pair in pairs`, then `pair[0]` and `pair[1]`")
         case ast.Call(func=ast.Attribute()):
             raise refuse("call a function by its bare name, as in `sqrt(x)` or `sum(list)`")
+        case ast.Call():
+            raise refuse("multiply with `*`")
+        case ast.Subscript(slice=ast.Tuple()):
+            raise refuse("give each index its own brackets, as in `table[i][j]`")
         case _ if not isinstance(node, _PLAIN):
             raise refuse(_INSTEAD.get(type(node)))
 

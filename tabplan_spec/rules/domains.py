@@ -84,7 +84,8 @@ class Domain:
             codes = replace(value, type=ListOf(INT), args=(*value.args[:3], self._encode_one(at, value.args[3])))
         else:
             codes = at.each(value, lambda item: self._encode_one(at, item))
-        misfit = Complaint("wrong-size", f"`{self.variable.name}` has $b elements, and is given $a")
+        by_element = "`+` joins lists; to add them, write `[a[i] + b[i] for i in range(len(a))]`"
+        misfit = Complaint("wrong-size", f"`{self.variable.name}` has $b elements, and is given $a", by_element)
         return at.share(
             [codes],
             lambda codes: at.require(at.compare("==", length(at, codes), size), codes, misfit, length(at, codes), size),
@@ -201,8 +202,8 @@ def _declared(name: str, values: Any, spec: Spec, place: Place) -> Domain:
         return Domain.listed(name, (False, True), place)
     if ".." in values:
         return _range(name, values, spec, place)
-    used = names_used(values)
-    listed = evaluate(values, spec.parameters, place, spec.limits) if used and used <= set(spec.parameters) else None
+    is_formula = (names_used(values) or set()) & set(spec.parameters) or "range(" in values
+    listed = evaluate(values, spec.parameters, place, spec.limits) if is_formula else None
     if not isinstance(listed, list | Mapping):
         raise place.error("bad-variable", f"`{values}` does not say what values `{name}` can take", _FORMS)
     return Domain.listed(name, _distinct(list(listed), place), place)
@@ -213,6 +214,11 @@ def _range(name: str, text: str, spec: Spec, place: Place) -> Domain:
     if ".." in text[split + 1 :] or not (text[:split].strip() and text[split + 2 :].strip()):
         raise place.error("bad-variable", f"`{text}` is not a range", "write `low..high`, with two dots and both ends")
     ends = []
+    if varying := (names_used(text.replace("..", ",")) or set()) & {*getattr(spec.mdp, "state", ())} - {
+        *spec.parameters
+    }:
+        hint = "give the widest range, and narrow it with `allowed`, as in `allowed: stock + order <= capacity`"
+        raise place.error("bad-variable", f"a range is fixed, so it cannot depend on `{min(varying)}`", hint)
     for end in (text[:split], " " * (split + 2) + text[split + 2 :]):  # padded, so that spans point into the whole
         number = evaluate(end, spec.parameters, place, spec.limits)
         if not isinstance(number, int | float) or number != int(number) or abs(number) > _FARTHEST:

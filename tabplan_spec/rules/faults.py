@@ -52,7 +52,7 @@ def _complaint(node: Node, memory: Words) -> Complaint:
 
 def _shown(word: np.int64, detail: Node, layout: Layout) -> str:
     if detail.type is FLOAT:
-        return f"{word.view(np.float64):.16g}"
+        return repr(float(word.view(np.float64))).removesuffix(".0")
     if isinstance(detail.type, Text):
         return next((f"`{text}`" for text, number in layout.texts.items() if number == word), "")
     return written(bool(word)) if detail.type is BOOL else str(word)

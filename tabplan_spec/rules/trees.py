@@ -83,6 +83,11 @@ class Trees:
         self.terminal = self._condition("terminal", OF_STATE) or FALSE
         self.reward = self._amount("reward", OF_TRANSITION) or self._amount("cost", OF_TRANSITION) or literal(0.0)
         self.final_reward = self._amount("final_reward", OF_STATE) or self._amount("final_cost", OF_STATE)
+        if self.final_reward and not self.mdp.horizon:
+            key = "final_cost" if self.costs else "final_reward"
+            message = f"`{key}` is paid at the `horizon`, and there is none"
+            hint = "add a `horizon`; to pay on reaching a terminal state, use `next.NAME` in the reward or cost"
+            self._problems += (self.place / key).error("needs-horizon", message, hint, on_key=True).problems
         self.measures = {name: self._amount(f"measures.{name}", OF_TRANSITION) or ONE for name in self.mdp.measures}
         self._raise_problems()
 
@@ -202,6 +207,7 @@ class Trees:
     def _condition(self, key: str, known: Iterable[str]) -> Node | None:
         if syntax := self._parsed.get(key):
             with self._checking(syntax):
+                _refuse_values_for_a_condition(key, syntax, self.spec.parameters)
                 return check(syntax, self.scope, known, as_condition=True)
         return None
 
@@ -212,6 +218,23 @@ class Trees:
                 amount = builder_of(syntax).real(check(syntax, self.scope, known))
                 return negative(builder_of(syntax), amount) if key in ("cost", "final_cost") else amount
         return None
+
+
+def _refuse_values_for_a_condition(key: str, syntax: Syntax, parameters: Mapping[str, Any]) -> None:
+    """A table has `terminal: [done]`. Python would take that list, or a number such as 5, as always true."""
+    match syntax.tree:
+        case ast.List() | ast.Tuple():
+            pass
+        case ast.ListComp(generators=loops) if not any(loop.ifs for loop in loops):
+            pass
+        case ast.Constant(value=value) if value not in (0, 1):
+            pass
+        case ast.Name(id=name) if parameters.get(name, 0) not in (0, 1):
+            pass
+        case _:
+            return
+    hint = "write a condition, such as `x == 5` or `x in [a, b]`; join several with `and`, `or`, `all` or `any`"
+    raise builder_of(syntax).origin.about("wrong-type", f"is not a condition, and `{key}` needs one", hint)
 
 
 def _names_in(syntax: Syntax) -> list[str]:
