@@ -1,6 +1,6 @@
 # What to look for: going left loses 0.1 on average, and makes the episode 2 steps long instead of 1.
-# Q-learning takes the best of B's noisy estimates for the truth, and at first goes left most of the time.
-# Double Q-learning does not.
+# Q-learning takes the best of B's noisy estimates for the truth, and at first goes left most of the time:
+# its reward per episode dips towards -0.1. Double Q-learning's does not.
 tabplan: 1
 title: Maximisation bias (Sutton and Barto, example 6.7)
 description: The largest of several noisy estimates is too large.

@@ -12,11 +12,12 @@ parameters:
     - "#...####"
     - "#...####"
     - "#SSS####"
+  gamma: 1
   H: len(track)
   W: len(track[0])
 mdp:
   kind: rules
-  discount: 1
+  discount: gamma
   state: {r: 0..H - 1, c: 0..W - 1, vr: 0..4, vc: 0..4, done: bool}     # vr is upwards, vc to the right
   action: {ar: -1..1, ac: -1..1}
   allowed: 0 <= vr + ar <= 4 and 0 <= vc + ac <= 4 and vr + ar + vc + ac > 0

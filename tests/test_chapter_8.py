@@ -71,8 +71,17 @@ def test_figure_8_8():
 
 def test_example_8_4():
     found = batches("prioritized-sweeping")
-    assert all(batch.log.episodes["steps"][:, -5:].mean() < 45 for batch in found.values())  # the shortest takes 26
+    assert all(batch.log.episodes["steps"][:, -5:].mean() < 45 for batch in found.values())  # the shortest takes 27
     assert found["dyna-q"].log.totals["updates"].mean() > 10 * found["sweeping"].log.totals["updates"].mean()
+
+
+def test_example_8_6():
+    found, best = batches("rtdp", **{"experiment.runs": 1}), tp.solve(tp.load("specs/rtdp.yaml")).start_value
+    values = {label: batch.curves["greedy_value"][0] for label, batch in found.items()}
+    near = {label: found[label].log.checkpoints[values[label] < 1.1 * best][0] for label in found}
+    assert near == {"rtdp": pytest.approx(85_000, rel=0.2), "sweeps": pytest.approx(170_000, rel=0.15)}
+    assert values["sweeps"][-1] == pytest.approx(best, rel=1e-3)
+    assert best < np.median(values["rtdp"][-20:]) < 1.05 * best
 
 
 def test_expected_against_sample_updates():

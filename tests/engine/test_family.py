@@ -13,6 +13,7 @@ from tests.hosting import learned, mdp_of, spec_of, taught, walk
 from tests.strategies import moves
 
 choices = st.lists(st.integers(0, 8), min_size=1, max_size=40)
+UNTRIED = ["skip", "stay", "optimistic"]
 
 
 def exact_q(moves, discount, value_of=max):
@@ -59,7 +60,7 @@ def test_on_a_deterministic_model_an_expected_update_is_a_sample_update_of_step_
     assert after("expected") == {state: approx(row) for state, row in after("sample").items()}
 
 
-@given(moves(), choices, st.sampled_from(["counts", "last-outcome"]), st.sampled_from(["skip", "stay"]))
+@given(moves(), choices, st.sampled_from(["counts", "last-outcome"]), st.sampled_from(UNTRIED))
 def test_an_empty_queue_leaves_no_error_above_the_threshold(moves, choices, model, untried):
     plan = {"steps": 10**6, "update": "expected", "threshold": 1e-3}
     keys = {
@@ -76,12 +77,22 @@ def test_an_empty_queue_leaves_no_error_above_the_threshold(moves, choices, mode
         assert held == approx(table.reward[pair] + 0.875 * ahead, abs=1e-3)
 
 
+@pytest.mark.parametrize("strays", ["a x", "a y", "b x"])
+def test_a_pair_that_leads_elsewhere_leaves_the_other_predecessors_listed(strays):
+    pairs = ["a x", "a y", "b x"]
+    steps = [*((*pair.split(), 0, "c") for pair in pairs), (*strays.split(), 0, "end"), ("c", "x", 8, "end")]
+    agent = taught({"preset": "prioritized-sweeping", "plan": {"update": "expected"}}, steps)
+    assert learned(agent) == {"c x": 8} | {pair: 4 for pair in pairs if pair != strays}
+
+
 @given(moves(), choices)
 def test_rtdp_from_optimistic_values_stays_optimistic(moves, choices):
     agent, truth = tp.agent({"preset": "rtdp", "initial_value": 24}, mdp=mdp_of(moves, 0.875)), exact_q(moves, 0.875)
     for step in walk(moves, choices):
-        before = agent.action_values()
+        before, v = agent.action_values(), agent.values()
         agent.observe(*step)
+        for action, q in agent.action_values(step[0]).items():
+            assert q <= sum(p * (r + 0.875 * v.get(t, 0)) for p, t, r in moves[step[0]][action]) + 1e-9
         for state, row in agent.action_values().items():
             assert all(truth[state][action] - 1e-9 <= q <= before[state][action] for action, q in row.items())
 
@@ -134,6 +145,12 @@ def test_planning_alone_reaches_the_optimum(kind, moves):
     assert batch.log.totals["steps"][0] == 0
     assert batch.curves["value_error"][0, -1] < 1e-5
     assert batch.curves["greedy_value"][0, -1] == approx(max(exact_q(moves, 0.5)["s0"].values()), abs=1e-5)
+
+
+def test_prioritized_planning_alone_does_not_stop_at_what_one_small_step_leaves():
+    moves = {"a": {"x": [(1, "b", 0)]}, "b": {"x": [(1, "end", 1)]}, "end": {}}
+    spec = spec_of(moves, {"a": {"model": "given", "plan": "prioritized"}}, updates=1000, curves=["value_error"])
+    assert Runner(spec, "a").run(range(1)).curves["value_error"][0, -1] < 1e-3
 
 
 def part(kind, **options):
