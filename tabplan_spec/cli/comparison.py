@@ -56,9 +56,10 @@ def _curves(results: Results, arms: Sequence[Arm]) -> Iterator[tuple[str, str, l
     ranked_by = results.summary["quantity"][first.index]
     if first.unit == "episodes" or ranked_by == "episodes":
         name = "episode_return" if ranked_by == "total_reward" else "episode_steps"
-        of_every_run = results.episodes.filter(pl.col("runs") == pl.col("runs").max().over("arm"), quantity=name)
-        lines = [_thinned(line) for line in _lines(of_every_run, arms, "episode", "mean")]
-        yield quantity_name(name, first.costs).capitalize() + some, "episodes", lines
+        rows = results.complete_episodes().filter(quantity=name)
+        lines = [_thinned(line) for line in _lines(rows, arms, "episode", "mean")]
+        early = ", early in the runs" if first.unit == "steps" else ""
+        yield quantity_name(name, first.costs).capitalize() + early + some, "episodes", lines
     elif first.unit == "steps":
         lines = _cumulative(results, arms)
         yield quantity_name("cumulative_reward", first.costs).capitalize() + some, "steps", lines

@@ -56,16 +56,6 @@ def chosen_labels(spec: Spec, wanted: str | Sequence[str] | None) -> list[str]:
     return [label for label in spec.agents if label in chosen]
 
 
-def check_size(points: Sequence[Point], agents: int) -> None:
-    runs = 0
-    for _, spec in points:
-        experiment, place = spec.experiment, spec.place / "experiment"
-        runs += agents * experiment.runs
-        spec.limits.check("runs", runs, place / "runs", "make fewer runs")
-        spec.limits.check("episodes", experiment.episodes or 0, place / "episodes", "measure a run in `steps`")
-        spec.limits.check("episode_steps", experiment.max_episode_steps, place / "max_episode_steps")
-
-
 def described(settings: dict[str, Any]) -> str:
     return ", ".join(f"{name}={as_text(value)}" for name, value in settings.items())
 

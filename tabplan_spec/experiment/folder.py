@@ -5,7 +5,8 @@ from __future__ import annotations
 import hashlib
 import json
 import platform
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -100,11 +101,28 @@ class Folder:
         """Claim the folder, or take up the same experiment where it stopped. Returns the manifest."""
         manifest = {"format": FORMAT, "kind": "experiment", "finished": False, "versions": versions(), **identity}
         self.path.mkdir(parents=True, exist_ok=True)
-        self.holds_finished(identity)  # again: another command may have come while this one compiled
-        self._write_json(MANIFEST, manifest)
+        with self._claimed(identity["fingerprint"]):
+            if not self.holds_finished(identity):  # again: another command may have come while this one compiled
+                self._write_json(MANIFEST, manifest)
         self._write_json(SPEC, resolved)
         self._unfinished.mkdir(exist_ok=True)
         return manifest
+
+    @contextmanager
+    def _claimed(self, fingerprint: str) -> Iterator[None]:
+        """Each command leaves its mark before it looks for others', so of two that overlap, the later sees both.
+
+        Unlike locks and hard links, this works on every file system. The same command takes over a killed one's mark.
+        """
+        mark = self.path / f".{fingerprint}.claim"
+        with storing(self.path):
+            mark.touch()
+        try:
+            if not (self.path / MANIFEST).exists() and set(self.path.glob(f".{'?' * len(fingerprint)}.claim")) - {mark}:
+                raise refusal(self.path, "folder-taken", "another experiment has been started here", _ELSEWHERE)
+            yield
+        finally:
+            mark.unlink(missing_ok=True)
 
     def finish(self, manifest: dict[str, Any]) -> None:
         self._write_json(MANIFEST, manifest | {"finished": True})

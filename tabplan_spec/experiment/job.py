@@ -44,5 +44,5 @@ def carried_out(
     if folder or crew.cluster or crew.is_watched:  # these will be gone by the time that anyone asks
         results.optima = optima_of(worlds, crew, journal)
     if folder:
-        results.store(folder, manifest)
+        results.store(folder, manifest | {"optimum": optimum})
     return results

@@ -43,8 +43,10 @@ class Journal:
         """It does not wait for the disk: a kill then loses nothing, and a power cut the last few seconds."""
         archive = io.BytesIO()
         np.savez(archive, allow_pickle=False, **sample.arrays())
-        with storing(self._folder.parent), self._own.open("ab") as file:
-            file.write(b"%s %d\n%s" % (_name_of(key, runs), len(archive.getvalue()), archive.getvalue()))
+        with storing(self._folder.parent):
+            self._folder.mkdir(exist_ok=True)  # the same command, given twice at once, may have finished and tidied up
+            with self._own.open("ab") as file:
+                file.write(b"%s %d\n%s" % (_name_of(key, runs), len(archive.getvalue()), archive.getvalue()))
 
     def recall(self, key: str, runs: range) -> Sample | None:
         """A piece that an earlier command kept, unless it is torn or damaged."""

@@ -91,6 +91,10 @@ class Results(Viewable, ABC):
     def spec_at(self, arm: Arm) -> Spec:
         return self.spec.at(list(self.spec.sweep())[arm.point])
 
+    def complete_episodes(self) -> pl.DataFrame:
+        """The rows of `episodes` that every run finished: a mean over the quicker runs alone would flatter."""
+        return self.episodes.filter(self.episodes["runs"] == self.summary["runs"].gather(self.episodes["arm"]))
+
     def verdicts(self) -> list[str]:
         """A sentence on each arm and the one ranked next."""
         return list(wording.verdicts(self.arms, self.differences))

@@ -7,10 +7,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tabplan_spec.experiment.arms import Progress, check_size, chosen_labels
+from tabplan_spec.experiment.arms import Progress, chosen_labels
 from tabplan_spec.experiment.folder import Folder, identity_of
 from tabplan_spec.experiment.results import Results, load_results
 from tabplan_spec.loading import SpecSource, load
+from tabplan_spec.loading.size import size_problems
+from tabplan_spec.problems import SpecError
 from tabplan_spec.spec import Spec
 
 
@@ -39,12 +41,19 @@ def run(
         raise ValueError(f"`workers` must be at least 1, not {workers}")
     spec = spec if isinstance(spec, Spec) else load(spec)
     labels, points = chosen_labels(spec, agents), spec.points()
-    check_size(points, len(labels))
+    if problems := list(size_problems([point for _, point in points], len(labels))):
+        raise SpecError(*problems)
     folder, identity = (None, {}) if out is None else (Folder(Path(out)), identity_of(points, labels))
     if folder and folder.holds_finished(identity):
-        folder.tidy()
-        results = load_results(folder.path)
-        results.seconds, results.resumed_runs = 0.0, sum(arm.runs for arm in results.arms)
-        return results
+        return _read_back(folder, optimum)
     with hired(workers, cluster, progress) as crew:
         return carried_out(spec, points, labels, crew, optimum, folder, identity)
+
+
+def _read_back(folder: Folder, optimum: bool) -> Results:
+    folder.tidy()
+    results = load_results(folder.path)
+    results.seconds, results.resumed_runs = 0.0, sum(arm.runs for arm in results.arms)
+    if optimum and not (folder.manifest() or {}).get("optimum", True):
+        results.notes.append("No optimum is shown: these results were stored without one. Run into a new folder.")
+    return results

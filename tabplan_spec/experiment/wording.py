@@ -81,6 +81,15 @@ def cautions(arms: Sequence[Arm], samples: Sequence[Sample]) -> Iterator[str]:
     totals = [sample.totals for sample in samples]
     if cut := tally([(each["cut_episodes"].sum(), each["episodes"].sum()) for each in totals]):
         yield f"Episodes cut short, by `max_episode_steps` or a change of the world: {cut}."
+    kept = [len(sample.series["episode_steps"].total) for sample in samples]
+    if dropped := [
+        (most, some) for some, each in zip(kept, totals, strict=True) if (most := each["episodes"].max()) > some
+    ]:
+        most, some = max(dropped)
+        yield (
+            f"Figures by episode cover only the first {some:,} episodes of a run, of up to {most:,}; totals and other "
+            "curves cover the whole run. Measure runs in `episodes` to keep them all."
+        )
     if cut_simulations := sum(int(each["cut_simulations"].sum()) for each in totals):
         yield f"{cut_simulations:,} simulations were cut before their episode ended; set `depth` and `leaf` to say how."
     ends = [each.get("greedy_value", np.zeros(0)) for each in totals]

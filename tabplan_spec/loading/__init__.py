@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 
 from tabplan_spec.limits import Limits
 from tabplan_spec.loading.checks import found, has_errors, new_ones, problems_of, slot_problems
+from tabplan_spec.loading.size import size_problems
 from tabplan_spec.problems import Problem, SpecError
 from tabplan_spec.spec import Spec
 from tabplan_spec.spec.files import Files
@@ -56,6 +58,9 @@ def validate(
     problems = _problems(read, quick)
     if read.spec and read.spec.experiment.sweep and not found(Spec.sweep_problems, read.spec):
         problems += _sweep_problems(read.spec, problems, quick, progress)
+    if read.spec and read.spec.agents:
+        with suppress(SpecError):  # a point that cannot be read has been reported
+            problems += size_problems([point for _, point in read.spec.points()], len(read.spec.agents))
     if read.spec and not has_errors(problems):
         problems += read.spec.unused_parameters()
     return _in_order(problems)

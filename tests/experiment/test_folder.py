@@ -94,6 +94,39 @@ def test_another_experiment_is_never_overwritten(tmp_path, experiment, options, 
     assert contents(tmp_path) == before
 
 
+def test_of_two_experiments_that_start_at_once_one_is_refused(tmp_path, monkeypatch):
+    """The second starts when the first has found the folder free, and has yet to put its manifest there."""
+    fsync, refused = os.fsync, []
+
+    def overtaken(descriptor):
+        monkeypatch.setattr(os, "fsync", fsync)
+        refused.append(refusal(tp.run, spec(steps=60), out=tmp_path).code)
+
+    monkeypatch.setattr(os, "fsync", overtaken)
+    first = tp.run(spec(steps=50), out=tmp_path)
+    assert refused == ["folder-taken"]
+    assert_same(tp.load_results(tmp_path), first)
+    assert not list(tmp_path.glob(".*"))
+
+
+@pytest.mark.parametrize("when", ["running", "finding the optimum"])
+def test_the_same_command_twice_at_once_finishes_twice(tmp_path, when):
+    loaded, others = spec(steps=50), []
+
+    def overtake(done, total, doing):
+        if doing == when and not others:
+            others.append(tp.run(loaded, out=tmp_path))
+
+    assert_same(tp.run(loaded, out=tmp_path, progress=overtake), *others)
+    assert not (tmp_path / "unfinished").exists()
+
+
+def test_results_stored_without_an_optimum_say_so_when_one_is_wanted(tmp_path):
+    for _ in range(2):
+        assert tp.run(spec(steps=50), out=tmp_path, optimum=False).notes == []
+    assert "stored without one" in tp.run(spec(steps=50), out=tmp_path).notes[0]
+
+
 def test_input_files_count_by_their_contents(tmp_path):
     path, out = with_rows(tmp_path / "here"), tmp_path / "out"
     tp.run(path, out=out)

@@ -247,8 +247,6 @@ def test_every_point_is_checked_before_anything_runs():
     [
         (data(agents={}), {}, "no-agents"),
         (data(), {"agents": ["planer"]}, "unknown-agent"),
-        (data(runs=10**12), {}, "over-limit"),
-        (data(episodes=10**12), {}, "over-limit"),
     ],
 )
 def test_a_job_that_cannot_be_done_is_refused(source, options, code):
@@ -271,3 +269,33 @@ def test_progress_is_told_on_the_callers_thread_and_may_stop_the_job():
         if thread.name == "tabplan":
             thread.join(10)
             assert not thread.is_alive()
+
+
+@pytest.mark.parametrize(("steps", "said"), [(1000, False), (1500, True)])
+def test_episodes_that_are_not_kept_are_said(steps, said):
+    results = tp.run(spec(coin(), DIRECT, runs=2, steps=steps))
+    assert (results.episodes["episode"].max(), results.summary["episodes"][0]) == (1000, 2 * steps)
+    assert any("first 1,000 episodes of a run, of up to 1,500" in note for note in results.notes) == said
+
+
+def test_complete_episodes_are_those_that_every_run_finished():
+    results = tp.run(spec(CORRIDOR, steps=100, sweep={"experiment.runs": [3, 20]}))
+    fewest = results.runs.group_by("arm", maintain_order=True).min()["episodes"]
+    complete = results.complete_episodes().filter(quantity="episode_steps")
+    assert [len(complete.filter(arm=arm.index)) for arm in results.arms] == list(fewest)
+
+
+@pytest.mark.parametrize(
+    ("experiment", "counted"),
+    [
+        ({"runs": 10**12, "episodes": 10**12}, ["runs", "episodes"]),
+        ({"runs": 6_000_000, "sweep": {"mdp.slip": [0, 0.1]}}, ["runs"]),
+        ({"sweep": {"experiment.max_episode_steps": [10, 10**12]}}, ["steps"]),
+    ],
+)
+def test_validate_knows_the_limits_that_run_keeps(experiment, counted):
+    source = data(**experiment)
+    problems = tp.validate(source, quick=True)
+    assert [(problem.code, problem.message.split()[2]) for problem in problems] == [("over-limit", c) for c in counted]
+    assert list(refusal(source)) == problems
+    assert tp.solve(tp.load(source)).start_value > 0
