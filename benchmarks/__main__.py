@@ -24,7 +24,7 @@ match sys.argv[1:]:
         header = getattr(module, "HEADER", ("What", "Figure"))
         print(f"\n## {area}\n\n| {' | '.join(header)} |\n{'|---' * len(header)}|", flush=True)
         for row in module.measure(*[only] * bool(only)):
-            print(f"| {' | '.join(row)} |", flush=True)
+            print(f"| {' | '.join(map(str, row))} |", flush=True)
     case areas if set(areas) <= set(AREAS):
         sys.exit(max(subprocess.call([sys.executable, "-m", "benchmarks", area]) for area in areas or AREAS))
     case _:

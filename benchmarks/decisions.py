@@ -1,13 +1,12 @@
 """The speed of the decision-time planners, how well they keep to a deadline, and their loss against their budget."""
 
-import time
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 
 import tabplan_spec as tp
+from benchmarks.timing import SPECS, seconds, shortest
 
-SPECS = Path(__file__).parent.parent / "specs"
 BUDGETS = {
     "search": [{"depth": depth} for depth in (1, 2, 4, 8, 16)],
     "rollout": [{"rollouts": count} for count in (3, 30, 300, 3000)],
@@ -54,13 +53,10 @@ def on_a_simulator():
 
 
 def deadlines():
-    for seconds in (0.001, 0.01, 0.1, 1):
-        agent, taken = planner("fleet", {"kind": "mcts", "seconds": seconds}, machines=20)[1], []
-        for _ in range(4):
-            began = time.perf_counter()
-            agent.act({"wear": [1] * 20})
-            taken.append(time.perf_counter() - began)
-        yield f"mcts, 20 machines, a budget of {seconds} s", f"{max(taken[1:]) / seconds - 1:+.1%} at worst"
+    for budget in (0.001, 0.01, 0.1, 1):
+        agent = planner("fleet", {"kind": "mcts", "seconds": budget}, machines=20)[1]
+        taken = [seconds(partial(agent.act, {"wear": [1] * 20})) for _ in range(4)]
+        yield f"mcts, 20 machines, a budget of {budget} s", f"{max(taken[1:]) / budget - 1:+.1%} at worst"
 
 
 def quality(name, repeats=5):
@@ -71,9 +67,8 @@ def quality(name, repeats=5):
             solution, table = tp.solve(spec), tp.Mdp.from_spec(spec).table
             states = [table.states[state] for state in np.flatnonzero(~table.terminal)] * repeats
             agent.act(states[0])
-            began = time.perf_counter()
-            actions = [agent.act(state) for state in states]
-            each = (time.perf_counter() - began) / len(states)
+            taken, actions = shortest(partial(list, map(agent.act, states)))
+            each = taken / len(states)
             loss = np.mean([solution.losses(state)[action] for state, action in zip(states, actions, strict=True)])
             ((option, amount),) = budget.items()
             yield f"{kind} on {name}, {option} {amount:,}", f"loses {loss:.4f} a decision, in {each * 1e3:.3f} ms"
@@ -84,8 +79,3 @@ def measure():
     yield from on_a_simulator()
     yield from deadlines()
     yield from quality("four-by-three")
-
-
-if __name__ == "__main__":
-    for what, figure in measure():
-        print(f"{what}: {figure}", flush=True)

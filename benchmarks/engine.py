@@ -1,9 +1,7 @@
 """Updates a second for every learner and background planner, and the cost of a step from Python."""
 
-import sys
-import time
-
 import tabplan_spec as tp
+from benchmarks.timing import seconds, shortest
 from tabplan_spec.interpreter import Runner
 
 SMALL = ".......#G\n..#....#.\nS.#....#.\n..#......\n.....#...\n........."
@@ -36,23 +34,21 @@ def update_rate(layout, agent, steps):
     runner = Runner(tp.load({"tabplan": 1, "mdp": mdp, "agents": {"a": agent}, "experiment": experiment}), "a")
     runner.compile()
     runs = range(2_000_000 // steps)
-    began = time.perf_counter()
-    totals = runner.run(runs).log.totals
-    seconds = time.perf_counter() - began
-    return ", ".join(f"{totals[name].sum() / seconds / 1e6:.1f} M {name}/s" for name in ("updates", "steps"))
+    taken, totals = shortest(lambda: runner.run(runs).log.totals)
+    return ", ".join(f"{totals[name].sum() / taken / 1e6:.1f} M {name}/s" for name in ("updates", "steps"))
 
 
 def host_step():
     spec = tp.load(
         {"tabplan": 1, "mdp": {"kind": "grid", "discount": 0.95, "map": SMALL}, "agents": {"a": "q-learning"}}
     )
-    agent, times = tp.agent(spec), []
-    for _ in range(3):
-        began = time.perf_counter()
+    agent = tp.agent(spec)
+
+    def steps():
         for _ in range(20_000):
             agent.observe("2,0", agent.act("2,0"), 0.0, "2,0")
-        times.append((time.perf_counter() - began) / 20_000)
-    return f"{min(times) * 1e6:.1f} µs"
+
+    return f"{seconds(steps, 3) / 20_000 * 1e6:.1f} µs"
 
 
 def measure(sizes=("small", "large")):
@@ -62,8 +58,3 @@ def measure(sizes=("small", "large")):
             yield f"{name}, 47 states", update_rate(SMALL, agent, 5_000)
         if "large" in sizes:
             yield f"{name}, a million states", update_rate(LARGE, agent, 2_000_000)
-
-
-if __name__ == "__main__":
-    for what, figure in measure(sys.argv[1:] or ("small", "large")):
-        print(f"{what}: {figure}", flush=True)

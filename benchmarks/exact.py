@@ -3,11 +3,10 @@
 import contextlib
 import io
 import tempfile
-import time
-import timeit
 from pathlib import Path
 
 import tabplan_spec as tp
+from benchmarks.timing import SPECS, seconds
 from tabplan_spec.cli.solution_view import print_solution
 from tabplan_spec.exact.folder import SOLUTION, results_folder
 from tabplan_spec.solvers import optimum
@@ -25,33 +24,24 @@ SHOP = {
 }
 
 
-def seconds(job):
-    began = time.perf_counter()
+def quietly(job):
     with contextlib.redirect_stdout(io.StringIO()):
-        job()
-    return f"{time.perf_counter() - began:.2f} s"
+        return f"{seconds(job):.2f} s"
 
 
 def measure():
-    small = tp.Mdp.from_spec(tp.load(Path(__file__).parents[1] / "specs/recycling-robot.yaml"))
-    whole, bare = (
-        min(timeit.repeat(job, number=1, repeat=500)) for job in (lambda: tp.solve(small), lambda: optimum(small.table))
-    )
+    small = tp.Mdp.from_spec(tp.load(SPECS / "recycling-robot.yaml"))
+    whole, bare = (seconds(job, 500) for job in (lambda: tp.solve(small), lambda: optimum(small.table)))
     yield "tp.solve, over the solver itself", f"{(whole - bare) * 1e6:.0f} µs"
 
     spec = tp.load({"tabplan": 1, "mdp": SHOP})
     solution = tp.solve(spec)
-    yield "a million states: print the policy", seconds(lambda: print_solution(solution, None, 30))
+    yield "a million states: print the policy", quietly(lambda: print_solution(solution, None, 30))
     with tempfile.TemporaryDirectory() as name:
 
         def write():
             with results_folder(Path(name), SOLUTION, spec, False) as folder:
                 folder.add(solution, {})
 
-        yield "a million states: write three CSV files", seconds(write)
-        yield "a million states: evaluate policy.csv", seconds(lambda: tp.evaluate(spec, Path(name, "policy.csv")))
-
-
-if __name__ == "__main__":
-    for what, figure in measure():
-        print(f"{what}: {figure}")
+        yield "a million states: write three CSV files", quietly(write)
+        yield "a million states: evaluate policy.csv", quietly(lambda: tp.evaluate(spec, Path(name, "policy.csv")))

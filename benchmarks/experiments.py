@@ -1,6 +1,5 @@
 """Experiments: the demo, what scheduling costs, how threads scale, and very many runs or sweep points."""
 
-import os
 import signal
 import subprocess
 import sys
@@ -9,30 +8,10 @@ import time
 from pathlib import Path
 
 import tabplan_spec as tp
+from benchmarks.timing import SPECS, seconds, tabplan
 from tabplan_spec.interpreter import Runner
 
-SPECS = Path(__file__).parents[1] / "specs"
 DEMO, MAZE = SPECS / "shortcut-maze.yaml", SPECS / "dyna-maze.yaml"
-COMMAND = (sys.executable, "-m", "tabplan_spec", "run")
-
-
-def seconds(job, tries=1):
-    times = []
-    for _ in range(tries):
-        began = time.perf_counter()
-        job()
-        times.append(time.perf_counter() - began)
-    return min(times)
-
-
-def process(*words, **environment):
-    """The seconds and the peak megabytes of a whole command."""
-    began = time.perf_counter()
-    silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    child = subprocess.Popen([*COMMAND, *map(str, words)], env=os.environ | environment, **silent)
-    _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0, words
-    return time.perf_counter() - began, usage.ru_maxrss / 1024
 
 
 def maze(runs, **settings):
@@ -50,8 +29,8 @@ def bare_loop(spec):
 
 def demo():
     with tempfile.TemporaryDirectory() as cache:
-        cold = process(DEMO, TABPLAN_CACHE=cache)[0]
-        warm = min(process(DEMO, TABPLAN_CACHE=cache)[0] for _ in range(3))
+        cold = tabplan("run", DEMO, TABPLAN_CACHE=cache).seconds
+        warm = tabplan("run", DEMO, tries=3, TABPLAN_CACHE=cache).seconds
     yield "`run`, the demo: first time, and after", f"{cold:.1f} s, {warm:.1f} s"
 
 
@@ -74,9 +53,9 @@ def many_runs():
     spec = maze(100_000)
     with tempfile.TemporaryDirectory() as folder:
         bare, whole = seconds(lambda: bare_loop(spec)), seconds(lambda: tp.run(spec, workers=1, out=Path(folder, "a")))
-        megabytes = process(MAZE, "--set=n=5", "--set=experiment.runs=100000", "--out", Path(folder, "b"))[1]
+        usage = tabplan("run", MAZE, "--set=n=5", "--set=experiment.runs=100000", "--out", Path(folder, "b"))
     what = "100,000 runs of figure 8.2 at n = 5, on one thread, with the optimum and storing"
-    yield what, f"{whole:.1f} s, {bare / whole:.0%} of the bare loop's speed, {megabytes:.0f} MB"
+    yield what, f"{whole:.1f} s, {bare / whole:.0%} of the bare loop's speed, {usage.megabytes:.0f} MB"
 
 
 def many_points():
@@ -89,8 +68,8 @@ def many_points():
 
 def interruption():
     maze(1)
-    endless = ("--set=n=100000000000", "--limit=planning_steps=1e11")
-    with subprocess.Popen([*COMMAND, MAZE, *endless], stderr=subprocess.DEVNULL) as child:
+    endless = ("-m", "tabplan_spec", "run", MAZE, "--set=n=100000000000", "--limit=planning_steps=1e11")
+    with subprocess.Popen([sys.executable, *endless], stderr=subprocess.DEVNULL) as child:
         time.sleep(4)
         child.send_signal(signal.SIGINT)
         waited = seconds(child.wait)
@@ -101,11 +80,7 @@ def interruption():
 PARTS = (demo, overhead, threads, many_runs, many_points, interruption)
 
 
-def measure(parts=PARTS):
-    for part in parts:
-        yield from part()
-
-
-if __name__ == "__main__":
-    for what, figure in measure([part for part in PARTS if part.__name__ in sys.argv[1:]] or PARTS):
-        print(f"{what}: {figure}", flush=True)
+def measure(names=()):
+    for part in PARTS:
+        if not names or part.__name__ in names:
+            yield from part()

@@ -1,10 +1,7 @@
-"""Loading large model files, and solving a large maze. `python benchmarks/formats.py [ROWS]`."""
+"""Loading large model files, and solving a large maze."""
 
-import subprocess
-import sys
 import tempfile
-import time
-from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +9,10 @@ import polars as pl
 from scipy import sparse
 
 import tabplan_spec as tp
+from benchmarks.timing import python, shortest, tabplan
 from tabplan_spec.formats.converting import convert
 
-ACTIONS, BRANCHING = 4, 3
+ROWS, ACTIONS, BRANCHING = 1_000_000, 4, 3
 LOAD = "import sys, tabplan_spec as tp; tp.Mdp.from_spec(tp.load(sys.argv[1])).table"
 
 
@@ -54,29 +52,15 @@ def write_maze(path: Path, size: int = 512, corridor: int = 31) -> Path:
     return spec
 
 
-def seconds(*arguments: object) -> str:
-    """Of a whole new process, with its start-up."""
-    began = time.perf_counter()
-    subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
-    return f"{time.perf_counter() - began:.2f} s"
-
-
-def measure(rows: int = 1_000_000) -> Iterator[tuple[str, str]]:
+def measure():
     with tempfile.TemporaryDirectory() as name:
-        folder, table = Path(name), random_mdp(rows).table
+        folder, table = Path(name), random_mdp(ROWS).table
         for suffix in (".csv", ".drn", ".mdp", ".npz"):
-            began = time.perf_counter()
-            files = convert(table, folder / f"model{suffix}").files
-            yield f"write {rows:,} outcomes as {suffix}", f"{time.perf_counter() - began:.2f} s"
-            yield f"load {rows:,} outcomes from {suffix}", seconds("-c", LOAD, files[0])
+            taken, written = shortest(partial(convert, table, folder / f"model{suffix}"))
+            yield f"write {ROWS:,} outcomes as {suffix}", f"{taken:.2f} s"
+            yield f"load {ROWS:,} outcomes from {suffix}", python("-c", LOAD, written.files[0])
         for suffix in (".csv", ".parquet"):
-            spec = write_log(folder / f"log{suffix}", rows)
-            yield f"load a log of {rows:,} rows from {suffix}", seconds("-c", LOAD, spec)
-        solve = "-m", "tabplan_spec", "solve", write_maze(folder / "maze.map"), "--json"
-        seconds(*solve)  # fills the cache of compiled code
-        yield "tabplan solve, 512 x 512 MovingAI maze", seconds(*solve)
-
-
-if __name__ == "__main__":
-    for what, figure in measure(*map(int, sys.argv[1:])):
-        print(f"{what}: {figure}", flush=True)
+            spec = write_log(folder / f"log{suffix}", ROWS)
+            yield f"load a log of {ROWS:,} rows from {suffix}", python("-c", LOAD, spec)
+        maze = write_maze(folder / "maze.map")
+        yield "tabplan solve, 512 x 512 MovingAI maze", tabplan("solve", maze, "--json", tries=2)

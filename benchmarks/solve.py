@@ -1,12 +1,11 @@
-"""How long `auto` takes on models of many shapes: `python benchmarks/solve.py [WORD...]` runs those named."""
+"""How long `auto` takes on models of many shapes: `python -m benchmarks solve [WORD...]` runs those named."""
 
 import resource
-import sys
-import time
 
 import numpy as np
 from scipy import ndimage, sparse
 
+from benchmarks.timing import shortest
 from tabplan_spec import SpecError, solvers
 from tabplan_spec.tables.pairs import from_pairs
 
@@ -158,15 +157,6 @@ MODELS = {
 }
 
 
-def shortest(job, repeats):
-    times = []
-    while len(times) < repeats and sum(times) < 2:
-        began = time.perf_counter()
-        result = job()
-        times.append(time.perf_counter() - began)
-    return min(times), result
-
-
 def solving(name):
     table, criterion = MODELS[name](), "average" if name.endswith("average") else "total"
     try:
@@ -186,8 +176,3 @@ def measure(words=()):
         chance = np.full(table.pair_count, 0.25)
         seconds, _ = shortest(lambda table=table, chance=chance: solvers.policy_values(table, chance), 100)
         yield f"value of a random policy, grid {side}x{side}", f"{seconds * 1e6:.0f} microseconds"
-
-
-if __name__ == "__main__":
-    for what, figure in measure(sys.argv[1:]):
-        print(f"{what}: {figure}", flush=True)

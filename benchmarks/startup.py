@@ -1,31 +1,13 @@
 """Start-up, reading and validating: whole processes, each the best of a few, with peak memory."""
 
 import json
-import os
 import random
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
-SPECS = Path(__file__).parents[1] / "specs"
+from benchmarks.timing import SPECS, python, tabplan
+
 BUILD = "import sys, tabplan_spec as tp; tp.Mdp.from_spec(tp.load(sys.argv[1])).table"
-
-
-def timed(*words, tries=1):
-    seconds = []
-    for _ in range(tries):
-        start = time.perf_counter()
-        process = subprocess.Popen([sys.executable, *words], stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds.append(time.perf_counter() - start)
-        assert status == 0, words
-    return f"{min(seconds):.2f} s, {usage.ru_maxrss / 1024:.0f} MB"
-
-
-def tabplan(*words, tries=1):
-    return timed("-m", "tabplan_spec", *words, tries=tries)
 
 
 def write_table(path, count):
@@ -59,13 +41,8 @@ def measure():
     yield "`validate`, a small grid", tabplan("validate", SPECS / "cliff.yaml", tries=5)
     with tempfile.TemporaryDirectory() as folder:
         grid = write_grid(Path(folder, "grid.yaml"), 1000)
-        yield "load and build, a 1000x1000 grid with slip", timed("-c", BUILD, grid)
+        yield "load and build, a 1000x1000 grid with slip", python("-c", BUILD, grid)
         yield "`validate`, that grid", tabplan("validate", grid, tries=2)
         for name, count in [("rows.yaml", 20_000), ("rows.yaml", 200_000), ("rows.json", 200_000)]:
             path = write_table(Path(folder, name), count)
-            yield f"load and build, {count:,} rows in {path.suffix[1:].upper()}", timed("-c", BUILD, path)
-
-
-if __name__ == "__main__":
-    for what, figure in measure():
-        print(f"{what}: {figure}")
+            yield f"load and build, {count:,} rows in {path.suffix[1:].upper()}", python("-c", BUILD, path)
