@@ -36,13 +36,13 @@ def measure():
     with tempfile.TemporaryDirectory() as name:
         folder, long = Path(name), ("--set", "experiment.steps=1000000", "--set", "experiment.runs=2")
         yield (
-            "the shortcut maze, a million steps",
+            "a million steps of a maze",
             reported(folder / "long", "run", SPECS / "shortcut-maze.yaml", *long),
         )
         yield "the inventory's solution", reported(folder / "small", "solve", SPECS / "inventory.yaml")
         for what, spec in {"grid": open_grid(), "random MDP": random_model()}.items():
             (folder / "spec.json").write_text(json.dumps(spec))
             yield (
-                f"the solution of a {what} of a million states",
+                f"a solved {what} of a million states",
                 reported(folder / what, "solve", folder / "spec.json"),
             )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,12 +26,13 @@ class Shading:
         self.digits = 3 if high - low > 0.02 * max(abs(low), abs(high)) else 6
 
     def fill(self, length: int) -> Any:
-        middle, is_whole = (self.low + self.high) / 2, not self.low % 1 and not self.high % 1
+        places = 1 - math.floor(math.log10(self.high - self.low or 1))
+        middle, is_whole = round((self.low + self.high) / 2, places), not self.low % 1 and not self.high % 1
         legend = alt.Legend(
             title=safe(self.title),
-            gradientLength=min(max(length - 24, 70), 220),
+            gradientLength=bar_beside(length),
             values=[self.low, *[middle] * (not is_whole or not middle % 1), self.high],
-            format=f",.{self.digits}~{'r' if 1e-4 < max(-self.low, self.high) < 1e9 else 'g'}",
+            format=f",.{self.digits}~{'r' if 100 < max(-self.low, self.high) < 1e9 else 'g'}",
         )
         colour = alt.Color("value:Q", scale=ramp(self.low, self.high, self.stops), legend=legend)
         return alt.when("!isValid(datum.value)").then(alt.value(FAINT)).otherwise(colour)
@@ -44,6 +46,11 @@ class Shading:
         else:
             is_dark = f"isValid(datum.value) && datum.value > {self.low + DARK_FROM * (self.high - self.low)!r}"
         return alt.when(is_dark).then(alt.value(PAPER)).otherwise(alt.value(INK))
+
+
+def bar_beside(height: int) -> int:
+    """The length of a legend that, with its title, is as tall as a picture."""
+    return min(max(height - 6, 70), 320)
 
 
 def tiles(base: alt.Chart, steps: Steps) -> Chart:

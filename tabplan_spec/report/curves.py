@@ -91,7 +91,12 @@ def _figure(curve: _Curve, arms: Sequence[Arm]) -> Figure:
         "at", "step", *_FIGURES, "finite_mean", name=pl.col("arm").replace_strict(names), arm="arm"
     )
     y, floor, clipping = _vertical(curve)
-    x = alt.X("at:Q", title=curve.unit, scale=alt.Scale(nice=False), axis=ticks(rows["at"].floor()))
+    x = alt.X(
+        "at:Q",
+        title=curve.unit,
+        scale=alt.Scale(nice=False, zero=curve.unit != "episodes"),
+        axis=ticks(rows["at"].floor()),
+    )
     colour = alt.Color("name:N", scale=colours(list(names.values())), legend=legend(list(names.values())))
     base = plot(rows.drop("step", "optimum", "arm", "finite_mean").with_columns(pl.col("low").clip(floor))).encode(x)
     told = {"name:N": "agent", "at:Q": curve.unit, "mean:Q": "mean", "low:Q": "95% from", "high:Q": "to"}
@@ -135,7 +140,7 @@ def _vertical(curve: _Curve) -> tuple[alt.Y, float, str]:
         domain = [max(low, later_low - room / 2), min(high, later_high + room / 2)]
         return y.scale(domain=domain, nice=True, zero=False), -math.inf, "The first episodes are off the scale."
     floor = 0.0 if curve.name in ("value_error", "episode_steps") else -math.inf
-    return y.scale(zero=curve.name in ("value_error", "regret")), floor, ""
+    return y.scale(zero=curve.name in ("value_error", "regret"), nice=curve.name != "cumulative_reward"), floor, ""
 
 
 def _partly_finite(rows: pl.DataFrame, x: alt.X, y: alt.Y, colour: alt.Color) -> list[Chart]:

@@ -118,13 +118,13 @@ def grid_figure(plan: Plan, grid: Map | None, focus: Focus, width: int) -> Figur
     panels = {}
     for title, states in slices.panels.items():
         plane = Plane(slices.x.of_states(states), slices.y.of_states(states), _MOST_CELLS // (2 - is_alone), True)
-        panels[title] = _panel(
-            plan, states, plane, grid, shading, plane.steps(*(width, width * 5 // 8) if is_alone else (520, 360))
-        )
+        steps = plane.steps(*(width, width * 5 // 8) if is_alone else (520, 360))
+        panels[title] = _panel(plan, states, plane, grid, shading, steps)
     caption = "An arrow is a best move; others may be as good."
+    if _cells_to_an_arrow(steps) > 1 or not plane.is_exact:
+        caption = "An arrow is the commonest best move around it."
     if not plane.is_exact:
-        caption = f"Each square is the mean of {plane.block[0]} × {plane.block[1]} cells, and is darkened by its walls."
-        caption += " An arrow is the commonest best move around it."
+        caption += f" Each square is the mean of {plane.block[0]} × {plane.block[1]} cells, darkened by its walls."
     held = f" With {slices.held}." if slices.held else ""
     return Figure("grid", f"Optimal {plan.value_name} and policy", side_by_side(panels, 2), caption + held)
 
@@ -142,15 +142,19 @@ def _panel(plan: Plan, states: Integers, plane: Plane, grid: Map | None, shading
     size = fitting(texts, steps) if step >= 40 else 0
     if size:
         layers.append(base.mark_text(fontSize=size, dy=step * 0.3).encode(text="text:N", color=shading.ink()))
-    shared = 1 if step >= 14 else math.ceil(_ROOM_FOR_AN_ARROW / step)
+    shared = _cells_to_an_arrow(steps)
     chosen = _in_squares(plane, shared).commonest(moves)
-    cells = np.flatnonzero((chosen >= 0) & ~np.isnan(means))
+    cells = np.flatnonzero((chosen >= 0) & np.isfinite(means))
     angles = np.array([ANGLES.get(name, 0) for name in names])[chosen[cells]]
     length = step * 0.36 if size else min(step * shared * 0.58, 22)
     arrows = plane.plot(plane.frame(cells, angle=angles, value=means[cells]), steps)
     arrows = arrows.mark_point(shape=ARROW, filled=True, size=length**2, opacity=0.9, yOffset=-step * 0.08 * bool(size))
     layers.append(arrows.encode(angle=DEGREES, color=shading.ink()))
     return alt.layer(*layers, *scenery_layers(plane.plot(scenery(plane, grid), steps), steps))
+
+
+def _cells_to_an_arrow(steps: Steps) -> int:
+    return 1 if steps[0] >= 14 else math.ceil(_ROOM_FOR_AN_ARROW / steps[0])
 
 
 def _in_squares(plane: Plane, shared: int) -> Plane:

@@ -13,11 +13,14 @@ import polars as pl
 
 from tabplan_spec.exact import Solution
 from tabplan_spec.exact.frames import state_frame
+from tabplan_spec.exact.listing import own_states
 from tabplan_spec.exact.replacing import is_as_written
 from tabplan_spec.problems import Problem, SpecError
+from tabplan_spec.report.focus import Focus
 from tabplan_spec.report.plane import Axis
 from tabplan_spec.spreadsheet.cells import unguarded
 from tabplan_spec.tables import Floats
+from tabplan_spec.tables.names import written
 
 _MOST_ROWS = 2_000_000
 """Of a long horizon, periods are left out until about this many states remain."""
@@ -45,17 +48,16 @@ class Plan:
         return Plan(self.states.filter(acts), self.actions.filter(acts), self.values[acts], self.value_name)
 
     @classmethod
-    def of_solution(cls, solution: Solution) -> Plan:
+    def of_solution(cls, solution: Solution, focus: Focus) -> Plan:
         table = solution.table
-        periods = range(0, table.horizon or 1, _every(table.state_count, table.horizon or 1))
-        listing = solution.listing(periods)
+        listing = solution.listing(_periods(own_states(table), table.horizon or 1, focus))
         frame = state_frame(listing, None)
         count = len(listing.states.space.variables)
         actions = frame[:, count : count + len(table.actions.space.variables)]
         return cls(frame[:, :count], actions, listing.values, solution.value_column.replace("_", " "))
 
     @classmethod
-    def of_folder(cls, folder: Path, result: Mapping[str, Any], digests: Mapping[str, str]) -> Plan:
+    def of_folder(cls, folder: Path, result: Mapping[str, Any], digests: Mapping[str, str], focus: Focus) -> Plan:
         """`result` is one of the `results` of solution.json. An edited policy is refused: it is no optimum."""
         paths = [folder / f"{name}{result['suffix']}.csv" for name in ("values", "policy")]
         for path in paths:
@@ -66,9 +68,9 @@ class Plan:
         keys, chosen = [f"s{at}" for at in range(len(states))], [f"a{at}" for at in range(len(actions))]
         values, (*_, value_name) = _scan(paths[0], [*keys, "value"])
         policy, headers = _scan(paths[1], keys + chosen)
-        periods = values.select(pl.len()).collect().item() // result["states"]
-        if (every := _every(result["states"], periods)) > 1:
-            wanted = pl.col(keys[-1]).cast(pl.Int64) % every == 0
+        horizon = values.select(pl.len()).collect().item() // result["states"]
+        if len(periods := _periods(result["states"], horizon, focus)) < horizon:
+            wanted = pl.col(keys[-1]).is_in(list(map(str, periods)))
             values, policy = values.filter(wanted), policy.filter(wanted)
         frame = values.join(policy, keys, "left", maintain_order="left").collect(engine="streaming")
         numbers = frame["value"].cast(pl.Float64).to_numpy()
@@ -86,8 +88,13 @@ def names(frame: pl.DataFrame) -> pl.Series:
     return frame.select(pl.concat_str(parts, separator=", ")).to_series()
 
 
-def _every(states: int, periods: int) -> int:
-    return min(math.ceil(states * periods / _MOST_ROWS), max(periods // 4, 1))
+def _periods(states: int, horizon: int, focus: Focus) -> range:
+    """The first, and evenly spaced others; among them any that the reader asks for."""
+    every = min(math.ceil(states * horizon / _MOST_ROWS), max(horizon // 4, 1))
+    asked = written(focus.at.get("period", ""))
+    if every > 1 and asked.isdecimal() and 0 < int(asked) < horizon:
+        return range(0, int(asked) + 1, int(asked))
+    return range(0, horizon, every)
 
 
 def _scan(path: Path, columns: list[str]) -> tuple[pl.LazyFrame, list[str]]:

@@ -20,11 +20,24 @@ from tabplan_spec.experiment.arms import Arm
 from tabplan_spec.experiment.wording import quantity_name
 from tabplan_spec.fit import needs_table
 from tabplan_spec.interpreter.tracing import Tracer
-from tabplan_spec.report.cells import TIP, Shading, Steps, tiles
+from tabplan_spec.report.cells import TIP, Shading, Steps, bar_beside, tiles
 from tabplan_spec.report.filming import SIDES, Film, moments, shoot
 from tabplan_spec.report.grids import ANGLES, ARROW, DEGREES, scenery, scenery_layers
 from tabplan_spec.report.page import Block, Figure, Note
-from tabplan_spec.report.style import COOL, MUTED, PAPER, VERMILION, WARM, Chart, extent, number, plot, safe, shortened
+from tabplan_spec.report.style import (
+    COOL,
+    INK,
+    MUTED,
+    PAPER,
+    VERMILION,
+    WARM,
+    Chart,
+    extent,
+    number,
+    plot,
+    safe,
+    shortened,
+)
 from tabplan_spec.spec import slots
 from tabplan_spec.tables import Floats
 
@@ -45,6 +58,7 @@ _WEDGE = "M0,0L-1,-1L1,-1Z"
 @dataclass(frozen=True)
 class _Look:
     steps: Steps
+    height: int
     values: Shading | None
     longest: float | None
     """The greatest tau, if tau is shown."""
@@ -103,7 +117,12 @@ def _look(films: Sequence[Film], has_bonus: bool, value_name: str) -> _Look:
     values = np.concatenate([frame.values for film in films for frame in film.frames])
     longest = max(extent([frame.tau for frame in film.frames])[1] for film in films)
     shading = Shading(value_name, *extent(values)) if np.isfinite(values).any() else None
-    return _Look(steps, shading, max(longest, 1.0) if has_bonus else None)
+    return _Look(
+        steps,
+        steps[1] * max(len(film.plane.labels[1]) for film in films),
+        shading,
+        max(longest, 1.0) if has_bonus else None,
+    )
 
 
 def _caption(film: Film, look: _Look) -> str:
@@ -126,7 +145,9 @@ def _column(arm: Arm, film: Film, bonus: float, look: _Look) -> Chart:
         + f"  ·  {paid} {number(frame.total)}"
         for frame in film.frames
     ]
-    above = _panel(film, look, _value_layers(film, look), status).properties(title=safe(shortened(arm.name, 44)))
+    above = _panel(film, look, _value_layers(film, look), status, VERMILION).properties(
+        title=safe(shortened(arm.name, 44))
+    )
     if not look.longest:
         return above
     longest = [extent(frame.tau)[1] for frame in film.frames]
@@ -134,10 +155,10 @@ def _column(arm: Arm, film: Film, bonus: float, look: _Look) -> Chart:
         f"τ up to {tau:,.0f}  ·  " + (f"bonus up to {number(bonus * tau**0.5, 2)}" if bonus else "no bonus")
         for tau in longest
     ]
-    return alt.vconcat(above, _panel(film, look, [_tau_layer(film, look, bonus)], status), spacing=12)
+    return alt.vconcat(above, _panel(film, look, [_tau_layer(film, look, bonus)], status, INK), spacing=12)
 
 
-def _panel(film: Film, look: _Look, layers: list[Chart], status: list[str]) -> Chart:
+def _panel(film: Film, look: _Look, layers: list[Chart], status: list[str], ink: str) -> Chart:
     plane = film.plane
     if plane.is_map:
         phases = [frame.phase for frame in film.frames]
@@ -166,9 +187,9 @@ def _panel(film: Film, look: _Look, layers: list[Chart], status: list[str]) -> C
         )
     )
     size = min(max(min(look.steps) * 0.5, 10), 24)
-    path = trail.mark_line(color=VERMILION, strokeWidth=size / 5, opacity=0.65, strokeCap="round").encode(order="age:Q")
+    path = trail.mark_line(color=ink, strokeWidth=size / 5, opacity=0.65, strokeCap="round").encode(order="age:Q")
     dot = trail.transform_filter("datum.age == 1").mark_circle(
-        size=size**2, color=VERMILION, opacity=1, stroke=PAPER, strokeWidth=2
+        size=size**2, color=ink, opacity=1, stroke=PAPER, strokeWidth=2
     )
     words = plot(pl.DataFrame({"texts": "|".join(status)})).transform_calculate(text="split(datum.texts, '|')[frame]")
     words = words.mark_text(align="left", x=0, y=-11, color=MUTED, fontSize=13).encode(text="text:N")
@@ -191,7 +212,7 @@ def _value_layers(film: Film, look: _Look) -> list[Chart]:
         value=f"{_read('levels')} == {_NONE} ? null : {shading.low!r} + {unit!r} * {_read('levels')}",
         tip="datum.place + (isValid(datum.value) ? '\\nabout ' + format(datum.value, ',.3~r') : '')",
     )
-    fill = shading.fill(look.steps[1] * len(plane.labels[1])) if look.values else alt.value(COOL[1])
+    fill = shading.fill(look.height) if look.values else alt.value(COOL[1])
     layers = [tiles(base, look.steps).encode(color=fill, tooltip=TIP)]
     if film.has_moves and look.values:
         count = 4 if film.has_sides else len(ANGLES)
@@ -231,7 +252,7 @@ def _tau_layer(film: Film, look: _Look, bonus: float) -> Chart:
         )
     )
     scale = alt.Scale(type="sqrt", domain=(np.linspace(0, 1, len(WARM)) ** 2 * longest).tolist(), range=list(WARM))
-    length = min(max(look.steps[1] * len(plane.labels[1]) - 24, 70), 220)
+    length = bar_beside(look.height)
     fill = alt.Fill("tau:Q", scale=scale, legend=alt.Legend(title="τ", gradientLength=length, tickCount=3, format=",d"))
     if not film.has_sides:
         return tiles(base, look.steps).encode(fill, TIP)

@@ -47,7 +47,7 @@ def solution_page(solution: Solution, focus: Focus) -> Page:
 
 
 def solution_blocks(solution: Solution, focus: Focus, width: int = 1000) -> Iterator[Block]:
-    return _blocks(Plan.of_solution(solution), solution.spec, solution.table, focus, width)
+    return _blocks(Plan.of_solution(solution, focus), solution.spec, solution.table, focus, width)
 
 
 def is_whole(index: Mapping[str, Any]) -> bool:
@@ -68,7 +68,7 @@ def stored_page(folder: Path, index: Mapping[str, Any], focus: Focus) -> Page:
     def point(at: int) -> Iterator[Block]:
         spec, table = _world(index, at)
         blocks = _blocks(
-            Plan.of_folder(folder, results[at], index["digests"]),
+            Plan.of_folder(folder, results[at], index["digests"], focus),
             spec,
             table,
             focus.without(swept),

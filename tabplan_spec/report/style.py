@@ -51,7 +51,7 @@ _CONFIG = {
     "axisYQuantitative": {"domain": False, "ticks": False, "labelPadding": 6},
     "axisQuantitative": {"tickCount": 6},
     "axisDiscrete": {"domain": False, "ticks": False, "labelPadding": 5},
-    "legend": {**_LABELS, "labelColor": INK, "labelLimit": 320, "symbolStrokeWidth": 3, "gradientThickness": 10},
+    "legend": {**_LABELS, "labelColor": INK, "labelLimit": 480, "symbolStrokeWidth": 3, "gradientThickness": 10},
     "title": {"fontSize": 14, "fontWeight": 600, "color": INK, "anchor": "start", "frame": "group"},
     "text": {"fontSize": 12, "color": INK},
     "line": {"strokeWidth": 2.2, "strokeJoin": "round"},
@@ -136,7 +136,8 @@ def counted(count: int, noun: str) -> str:
 
 
 def shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
+    """Cut in the middle, because long names most often differ at one end or the other."""
+    return text if len(text) <= most else f"{text[: (most - 1) // 2]}…{text[-(most // 2) :]}"
 
 
 def spread(count: int, most: int) -> list[int]:

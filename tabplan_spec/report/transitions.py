@@ -22,7 +22,8 @@ _SPACING = 78
 
 def graph_figure(table: Table, best: Collection[int] = ()) -> Figure | None:
     """None if the graph would be too tangled to read. `best` holds the pairs to pick out."""
-    if table.state_count > MOST_STATES or table.pair_count > _MOST_PAIRS or len(table.next_state) > _MOST_OUTCOMES:
+    is_small = table.state_count <= MOST_STATES and len(table.next_state) <= _MOST_OUTCOMES
+    if not (is_small and 0 < table.pair_count <= _MOST_PAIRS):
         return None
     nodes = [_state(table, state) for state in range(table.state_count)]
     paths: list[tuple[list[int], int, float]] = []

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 import altair as alt
 import numpy as np
 import polars as pl
 
-from tabplan_spec.report.cells import TIP, Shading, fitting, heat_map, side_by_side, tiles
+from tabplan_spec.report.cells import TIP, Shading, Steps, fitting, heat_map, side_by_side, tiles
 from tabplan_spec.report.focus import Focus
 from tabplan_spec.report.page import Figure
 from tabplan_spec.report.plane import Axis, Plane, axes_of
@@ -17,7 +17,6 @@ from tabplan_spec.report.plans import Plan
 from tabplan_spec.report.slices import Slices, sliced
 from tabplan_spec.report.style import (
     COLOURS,
-    COOL,
     DIVERGING,
     GREY,
     HEIGHT,
@@ -38,6 +37,7 @@ from tabplan_spec.report.style import (
 )
 from tabplan_spec.tables import Floats
 from tabplan_spec.tables.keys import Integers
+from tabplan_spec.tables.names import written
 
 _MOST_BARS = 30
 _MOST_LINES = 5
@@ -52,10 +52,11 @@ _OTHER = "any other"
 
 def variable_figures(plan: Plan, focus: Focus) -> Iterator[Figure]:
     title = f"Optimal {plan.value_name}"
-    is_a_short_list = plan.states.width == 1 and len(plan.states) <= _MOST_BARS
-    if is_a_short_list and not (slices := sliced(axes_of(plan.states), focus)).y.name and not slices.x.is_numeric:
-        yield Figure("values", f"{title} and action", _bars(plan, slices), fluid=True)
-        return
+    if plan.states.width == 1 and len(plan.states) <= _MOST_BARS:
+        slices = sliced(axes_of(plan.states), focus)
+        if not slices.y.name and not _is_a_quantity(slices.x):
+            yield Figure("values", f"{title} and action", _bars(plan, slices), fluid=True)
+            return
     plan = plan.without_terminal_states()
     slices = sliced(axes_of(plan.states), focus)
     parts = [part for part in axes_of(plan.actions) if len(part)][:_MOST_POLICIES]
@@ -66,29 +67,34 @@ def variable_figures(plan: Plan, focus: Focus) -> Iterator[Figure]:
     if _has_lines(slices):
         yield _line_figure("values", title, plan.value_name, plan.values, slices, "linear")
     else:
-        shading = Shading(plan.value_name, *extent(plan.values[slices.states]), COOL)
-        yield _cell_figure(
-            "values",
-            title,
-            slices,
-            "mean",
-            lambda plane, states, steps: heat_map(plane, plane.mean(plan.values[states]), shading, steps),
-        )
+        planes = _planes(slices)
+        means = {heading: plane.mean(plan.values[slices.panels[heading]]) for heading, plane in planes.items()}
+        shading = Shading(plan.value_name, *extent(list(means.values())))
+        panels = {
+            heading: heat_map(plane, means[heading], shading, _steps(planes)) for heading, plane in planes.items()
+        }
+        yield Figure("values", title, side_by_side(panels, 4), _pooled(planes, "mean") + _held(slices))
 
 
 def _policy(name: str, title: str, part: Axis, slices: Slices) -> Figure:
-    if not part.is_numeric:
-        return _cell_figure(name, title, slices, "commonest", lambda *where: _named_cells(part, *where))
-    amounts = np.append(part.values.to_numpy().astype(float), np.nan)
-    if _has_lines(slices) and slices.x.is_numeric:
+    amounts = np.append(part.values.to_numpy().astype(float), np.nan) if part.is_numeric else np.zeros(0)
+    is_an_amount = part.is_numeric and (_is_a_quantity(part) or len(part) > len(COLOURS))
+    if is_an_amount and _has_lines(slices) and slices.x.is_numeric:
         return _line_figure(name, title, part.name, amounts[part.index], slices, "step")
-    low, high = extent(amounts[part.index[slices.states]])
-    shading = Shading(part.name, low, high, DIVERGING if low < 0 < high else WARM)
+    planes = _planes(slices)
+    chosen = {heading: plane.commonest(part.index[slices.panels[heading]]) for heading, plane in planes.items()}
+    if is_an_amount:
+        low, high = extent(amounts[list(chosen.values())])
+        shading = Shading(part.name, low, high, DIVERGING if low < 0 < high else WARM)
+        panels = {key: heat_map(plane, amounts[chosen[key]], shading, _steps(planes)) for key, plane in planes.items()}
+    else:
+        panels = {key: _named_cells(part, plane, chosen[key], _steps(planes)) for key, plane in planes.items()}
+    return Figure(name, title, side_by_side(panels, 4), _pooled(planes, "commonest") + _held(slices))
 
-    def draw(plane: Plane, states: Integers, steps: tuple[int, int]) -> Chart:
-        return heat_map(plane, amounts[plane.commonest(part.index[states])], shading, steps)
 
-    return _cell_figure(name, title, slices, "commonest", draw)
+def _is_a_quantity(axis: Axis) -> bool:
+    """The numbers of a listed `state` or `action` are most often only names."""
+    return axis.is_numeric and axis.name not in ("state", "action")
 
 
 def _has_lines(slices: Slices) -> bool:
@@ -99,15 +105,21 @@ def _held(slices: Slices) -> str:
     return f"With {slices.held}." if slices.held else ""
 
 
-def _cell_figure(
-    name: str, title: str, slices: Slices, summary: str, draw: Callable[[Plane, Integers, tuple[int, int]], Chart]
-) -> Figure:
-    panels, is_alone = {}, len(slices.panels) == 1
-    for heading, states in slices.panels.items():
-        plane = Plane(slices.x.of_states(states), slices.y.of_states(states), _MOST_CELLS // (2 - is_alone))
-        panels[heading] = draw(plane, states, plane.steps(*_ROOM[len(slices.panels)]))
-    pooled = "" if plane.is_exact else f"Neighbouring states share a cell, which shows their {summary} value. "
-    return Figure(name, title, side_by_side(panels, 4), pooled + _held(slices))
+def _planes(slices: Slices) -> dict[str, Plane]:
+    most = (
+        _MOST_CELLS // min(len(slices.panels), 2) if len(slices.y) > _MOST_LINES else _ROOM[len(slices.panels)][0] // 2
+    )
+    x, y = slices.x, slices.y
+    return {heading: Plane(x.of_states(states), y.of_states(states), most) for heading, states in slices.panels.items()}
+
+
+def _steps(planes: dict[str, Plane]) -> Steps:
+    return next(iter(planes.values())).steps(*_ROOM[len(planes)])
+
+
+def _pooled(planes: dict[str, Plane], summary: str) -> str:
+    is_exact = all(plane.is_exact for plane in planes.values())
+    return "" if is_exact else f"Neighbouring states share a cell, which shows their {summary} value. "
 
 
 def _action_colours(action: Axis) -> tuple[np.ndarray, alt.Scale]:
@@ -121,17 +133,16 @@ def _action_colours(action: Axis) -> tuple[np.ndarray, alt.Scale]:
     return keys, alt.Scale(domain=domain(named) + rest, range=[*COLOURS[: len(own)], *[GREY] * len(rest)])
 
 
-def _named_cells(action: Axis, plane: Plane, states: Integers, steps: tuple[int, int]) -> Chart:
-    chosen = plane.commonest(action.index[states])
+def _named_cells(action: Axis, plane: Plane, chosen: Integers, steps: Steps) -> Chart:
     cells = np.flatnonzero(chosen >= 0)
     keys, scale = _action_colours(action)
-    texts = action.values.gather(chosen[cells]).to_list()
+    texts = list(map(written, action.values.gather(chosen[cells])))
     tip = [f"{place}\n{action.name} {text}" for place, text in zip(plane.places(cells), texts, strict=True)]
     base = plane.plot(plane.frame(cells, key=keys[chosen[cells]].tolist(), text=texts, tip=tip), steps)
     key = alt.Legend(title=None, orient="top", columns=4, symbolType="square", symbolStrokeWidth=0)
     chart: Chart = tiles(base, steps).encode(color=alt.Color("key:N", scale=scale, legend=key), tooltip=TIP)
     if size := fitting(texts, steps):
-        chart += base.mark_text(fontSize=size, color=PAPER).encode(text="text:N", tooltip=TIP)
+        chart += base.mark_text(fontSize=size, color=PAPER, fontWeight=600).encode(text="text:N", tooltip=TIP)
     return chart
 
 
@@ -140,7 +151,7 @@ def _bars(plan: Plan, slices: Slices) -> Chart:
     values, chosen = plan.values[states], plan.action.index[states]
     keys, scale = _action_colours(plan.action)
     actions = [*plan.action.labels(), "terminal"]
-    names = slices.x.values.gather(slices.x.index[states]).to_list()
+    names = list(map(written, slices.x.values.gather(slices.x.index[states])))
     texts = [f"{number(value)}  ·  {shortened(actions[at], 30)}" for value, at in zip(values, chosen, strict=True)]
     frame = pl.DataFrame({"state": names, "value": values, "key": keys[chosen].tolist(), "text": texts})
     base = plot(frame).encode(

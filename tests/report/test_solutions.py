@@ -70,6 +70,22 @@ def test_a_horizon_is_drawn_at_some_periods_or_at_the_one_asked_for():
     assert texts(solution.charts(at={"period": 8})["grid"])[:3] == ["0", "0.5", "1"]
 
 
+def test_a_long_horizon_is_thinned_but_any_period_can_be_asked_for(monkeypatch, tmp_path):
+    monkeypatch.setattr("tabplan_spec.report.plans._MOST_ROWS", 20)
+    spec = grid("S..G", horizon=20)
+    for charts in (
+        tp.solve(spec).charts(at={"period": 18}),
+        stored_page(solved_into(tmp_path, spec), Focus(at={"period": "18"})).charts,
+    ):
+        assert texts(charts["grid"])[:3] == ["0", "0.5", "1"]
+
+
+def test_a_dead_end_has_an_infinite_cost_and_no_arrow():
+    chart = tp.solve(grid("SG\n##\n..", discount=1, step_cost=1)).charts()["grid"]
+    assert texts(chart).count("∞") == 2
+    assert [item["angle"] for item in marks(chart, "symbol") if "angle" in item] == [90]
+
+
 def test_variables_can_be_chosen_and_held():
     solution = tp.solve(counter())
     assert len(solution.charts()["values"].to_dict()["concat"]) == 2

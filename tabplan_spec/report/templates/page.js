@@ -8,6 +8,8 @@ async function draw(figure) {
     Object.assign(spec, { width: holder.clientWidth, autosize: { type: "fit-x", contains: "padding" } });
     if (spec.height > 250) spec.height = Math.max(spec.height, spec.width / 3); // a wide curve should not lie flat
   }
+  if (spec.concat) spec.columns = Math.min(spec.columns, Math.ceil(innerWidth / 420));
+  if (innerWidth < 520) spec.config.legend.layout = { top: { direction: "vertical", margin: 2 } };
   const { view } = await vegaEmbed(holder, spec, { renderer: "svg", actions: false });
   if (isFluid) new ResizeObserver(() => view.width(holder.clientWidth).runAsync()).observe(holder);
   for (const button of figure.querySelectorAll(".save button")) {
