@@ -29,7 +29,10 @@ Out = Annotated[
 Export = Annotated[
     list[Picture] | None,
     typer.Option(
-        "--export", case_sensitive=False, help="Also save each chart, in a folder beside the page. Repeatable."
+        "--export",
+        metavar="svg|png|pdf",
+        case_sensitive=False,
+        help="Also save each chart, in a folder beside the page. Repeatable.",
     ),
 ]
 Axes = Annotated[

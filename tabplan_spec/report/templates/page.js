@@ -41,7 +41,10 @@ function replay(view, controls) {
   }
   function play(frame) {
     button.textContent = "Pause";
-    timer = setTimeout(() => play(frame + 1), 1000 / speed.value);
+    // A slow machine skips frames, and keeps the pace.
+    const shownAt = performance.now();
+    const due = () => Math.max(Math.round(((performance.now() - shownAt) * speed.value) / 1000), 1);
+    timer = setTimeout(() => play(Math.min(frame + due(), last)), 1000 / speed.value);
     show(frame);
     if (frame === last) pause();
   }
