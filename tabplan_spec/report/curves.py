@@ -41,10 +41,10 @@ def curve_figures(results: Results, arms: Sequence[Arm]) -> Iterator[Figure]:
     """First the curves that the spec asks for, then the one that ranks the arms, then any others that are not flat."""
     chosen = pl.col("arm").is_in([arm.index for arm in arms])
     totals, episodes = results.curves.filter(chosen), results.episodes.filter(chosen)
-    is_a_race = results.summary["quantity"][arms[0].index] == "real_steps"
+    is_a_race = results.summary["quantity"][arms[0].index] in ("real_steps", "episodes")
     curves = [*_by_checkpoint(totals, arms[0]), *_by_episode(episodes, arms)]
-    order = ("episode_steps",) if is_a_race else _ORDER[arms[0].unit]
     by_name = {curve.name: curve for curve in curves}
+    order = ("episode_steps",) if is_a_race and "episode_steps" in by_name else _ORDER[arms[0].unit]
     asked = [by_name[name] for name in ("greedy_value", "value_error") if name in by_name]
     others = [by_name[name] for name in order if name in by_name]
     for curve in [*asked, *others[:1], *(curve for curve in others[1:] if curve.rows["mean"].n_unique() > 1)]:

@@ -100,6 +100,12 @@ def test_sweeps_are_lines_or_heat_maps():
     assert dots == pytest.approx([mean for key, mean in means.items() if key[1] == 0.9], 1e-5)
 
 
+def test_where_every_step_costs_the_same_the_episodes_are_drawn():
+    spec = maze()
+    spec["mdp"]["step_cost"] = 1
+    assert next(iter(tp.run(spec, workers=1).charts())) == "episode-steps"
+
+
 def test_a_long_run_of_episodes_is_pooled():
     spec = maze() | {"agents": {"plain": "dyna-q"}, "experiment": {"runs": 2, "episodes": 5_000}}
     results = tp.run(spec, workers=1)
