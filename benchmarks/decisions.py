@@ -55,11 +55,11 @@ def on_a_simulator():
 def deadlines():
     for budget in (0.001, 0.01, 0.1, 1):
         agent = planner("fleet", {"kind": "mcts", "seconds": budget}, machines=20)[1]
-        taken = [seconds(partial(agent.act, {"wear": [1] * 20})) for _ in range(4)]
-        yield f"mcts, 20 machines, a budget of {budget} s", f"{max(taken[1:]) / budget - 1:+.1%} at worst"
+        _, *taken = (seconds(partial(agent.act, {"wear": [1] * 20})) for _ in range(4))
+        yield f"mcts, 20 machines, a budget of {budget} s", f"{max(taken) / budget - 1:+.1%} at worst"
 
 
-def quality(name, repeats=5):
+def quality(name, repeats):
     """The mean loss of one decision against the optimum, over all states."""
     for kind, budgets in BUDGETS.items():
         for budget in budgets:
@@ -78,4 +78,5 @@ def measure():
     yield from speeds()
     yield from on_a_simulator()
     yield from deadlines()
-    yield from quality("four-by-three")
+    yield from quality("four-by-three", repeats=5)
+    yield from quality("recycling-robot", repeats=20)

@@ -14,9 +14,11 @@ from tabplan_spec.compiled.rng import Rng
 from tabplan_spec.decisions.decision import Decision
 from tabplan_spec.decisions.optimum import solved
 from tabplan_spec.decisions.reading import TreeReader
+from tabplan_spec.embedding.agents import Key
+from tabplan_spec.embedding.saving import Keepings
+from tabplan_spec.engine.protocols import NONE
 from tabplan_spec.exact.task import stopwatch
 from tabplan_spec.interpreter import Assembly, Runner, knowledge
-from tabplan_spec.interpreter.stage import Key
 from tabplan_spec.mdp import Mdp
 from tabplan_spec.spec import Spec, slots
 from tabplan_spec.spec.agents import AgentSpec
@@ -45,26 +47,30 @@ def decide(
     `optimum` compares the choice with the best one if the MDP is small. `nodes` is how many states `tree()` shows.
     """
     report = progress or (lambda *_, **__: None)
-    if isinstance(source, embedding.Agent):
-        with source.standing() as (assembly, period):
-            return _decision(assembly, state, period, optimum, nodes, report)
-    with embedding.agent(source, label, seed=seed, mdp=mdp).standing() as (assembly, _):
-        recipe = assembly.recipe
-    if train and learns(recipe.agent) and recipe.spec and mdp is None:
-        runner = Runner(recipe.spec if seed is None else recipe.spec.at({"experiment.seed": seed}), recipe.label)
-        runner.run(range(1), lambda done: report(done, 1, label="Learning"))
-        assembly = runner.assembly
-    return _decision(assembly, state, 0, optimum, nodes, report)
+    if not isinstance(source, embedding.Agent):
+        source = embedding.agent(source, label, seed=seed, mdp=mdp)
+        source = _trained(source, seed, report) if train and mdp is None else source
+    with source.standing(state) as (assembly, number):
+        return _decision(assembly, _start(assembly) if number == NONE else number, optimum, nodes, report)
+
+
+def _trained(agent: embedding.Agent, seed: int | None, report: Progress) -> embedding.Agent:
+    with agent.standing(None) as (assembly, _):
+        spec, label = assembly.recipe.spec, assembly.recipe.label
+    if spec is None or not learns(assembly.recipe.agent):
+        return agent
+    runner = Runner(spec if seed is None else spec.at({"experiment.seed": seed}), label, assembly.stages)
+    runner.run(range(1), lambda done: report(done, 1, label="Learning"))
+    runner.break_off()
+    return embedding.Agent(Keepings.of(runner.assembly, None))
 
 
 def learns(agent: AgentSpec) -> bool:
     return agent.keeps_values or isinstance(agent.model, slots.Learned)
 
 
-def _decision(assembly: Assembly, key: Key, period: int, optimum: bool, nodes: int, report: Progress) -> Decision:
+def _decision(assembly: Assembly, state: int, optimum: bool, nodes: int, report: Progress) -> Decision:
     stage, written = assembly.stage, assembly.recipe.agent
-    state = _start(assembly) if key is None and stage.has_start else stage.state_of(key, period)
-    assembly.keep_up()
     assembly.raise_failure()
     if stage.is_terminal(state):
         raise ValueError(f"the state `{stage.state_name(state)}` is terminal, so there is nothing to decide")

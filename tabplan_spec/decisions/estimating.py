@@ -155,8 +155,7 @@ class _Trials:
 
             runner.run(range(run, run + 1), report)
             runner.assembly.change_at = NEVER
-            if runner.assembly.agent.clock["episode_steps"][0]:
-                steps.break_off(runner.assembly.agent, runner.state)
+            runner.break_off()
             # Few episodes beside those of the run, since the agent goes on learning in them.
             most = max(1, min(int(runner.assembly.agent.clock["episodes"][0]) // 10, 100))
             yield self._episodes(runner.assembly, run, runs, 1, report, most).mean(axis=0)

@@ -182,10 +182,11 @@ class Agent:
             saving.save(self._kept, Path(path))
 
     @contextmanager
-    def standing(self) -> Iterator[tuple[Assembly, int]]:
-        """For `tp.decide`, which acts in the host's place: the agent's parts, and the period that it is in."""
+    def standing(self, state: Key) -> Iterator[tuple[Assembly, int]]:
+        """For `tp.decide`, which acts in the host's place: the agent's parts, and the state's number, if any."""
         with self._lock:
-            yield self._assembly, self._period
+            is_left_out = state is None and self._assembly.stage.has_start
+            yield self._assembly, NONE if is_left_out else self._standing(state)[0]
             self._kept.prepared = True
 
     @property

@@ -55,7 +55,7 @@ class Dialect:
 
     def is_end(self, key: Any, stage: Stage) -> bool:
         """Whether the key of a terminated step stands for no state."""
-        return key is None
+        return key is None or stage.mdp.simulator is not None
 
 
 class Observations(Dialect):

@@ -91,29 +91,3 @@ class SimulatorWorld(NamedTuple):
         out[HANDLE], out[ACTION_COUNT], amount = self.line.ask(request, one, two, three)
         agent.clock[0].failed |= self.line.is_broken()
         return amount
-
-
-@part
-class SimulatorModel(NamedTuple):
-    """A given model that knows the pairs of every state, and no state but those in which the agent has acted."""
-
-    dynamics: SimulatorWorld
-
-    def record(self, agent: Agent, step: object) -> None:
-        pass
-
-    def knows(self, pair: int) -> bool:
-        return True
-
-    def known_count(self, agent: Agent, state: int) -> int:
-        low, high = agent.pairs(state)
-        return high - low
-
-    def known_pair(self, agent: Agent, state: int, rank: int) -> int:
-        return agent.pairs(state)[0] + rank
-
-    def state_count(self, agent: Agent) -> int:
-        return signed(agent.history.visited_count[0])
-
-    def known_state(self, agent: Agent, rank: int) -> int:
-        return signed(agent.history.visited[rank])

@@ -13,8 +13,9 @@ import numpy as np
 from tabplan_spec.compiled.callbacks import Answer, Desk
 from tabplan_spec.compiled.programs import Words
 from tabplan_spec.engine.acting import Equiprobable
-from tabplan_spec.engine.hosted import HANDLE, SimulatorModel, SimulatorWorld
+from tabplan_spec.engine.hosted import HANDLE, SimulatorWorld
 from tabplan_spec.engine.memory import constant
+from tabplan_spec.engine.models import GivenModel
 from tabplan_spec.engine.protocols import NONE, Model, Policy, World
 from tabplan_spec.engine.views import View
 from tabplan_spec.interpreter.stage import Key, Stage
@@ -76,7 +77,7 @@ class SimulatorStage(Stage):
         return cast(View, world)
 
     def given_model(self, world: World, predecessors: bool) -> Model:
-        return cast(Model, SimulatorModel(cast(SimulatorWorld, world)))
+        return GivenModel(cast(Any, world), constant(np.empty(0, np.uint32)))  # planners range over the visited states
 
     def policy(self, policy: Any, place: Place, matters: Matters) -> Policy:
         return Equiprobable()

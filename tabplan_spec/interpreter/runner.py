@@ -12,7 +12,7 @@ from tabplan_spec.compiled import is_compiled, ready
 from tabplan_spec.compiled.rng import Rng
 from tabplan_spec.engine.log import Log, checkpoints_of
 from tabplan_spec.engine.loop import POSITION, Deliberation, Interaction, Orders, Status, advance, follow_change
-from tabplan_spec.engine.steps import begin
+from tabplan_spec.engine.steps import begin, break_off
 from tabplan_spec.interpreter.assembly import Assembly
 from tabplan_spec.interpreter.curves import Yardstick, curves_of
 from tabplan_spec.interpreter.listed import ListedStage
@@ -92,10 +92,10 @@ class Runner:
                     return False
         return self.assembly.work <= work
 
-    @property
-    def state(self) -> int:
-        """Where the last run stopped; NONE if that was between episodes."""
-        return int(self._position["state"][0])
+    def break_off(self) -> None:
+        """Cut the episode in which the last run stopped, so that its agent can be put to other use."""
+        if self.assembly.agent.clock["episode_steps"][0]:
+            break_off(self.assembly.agent, int(self._position["state"][0]))
 
     def run(self, runs: range, on_pause: Callable[[float], None] = lambda done: None) -> Batch:
         """`on_pause` hears how many of the runs are done, many times a second. It may raise, to give up."""

@@ -79,9 +79,7 @@ class TestUnlisted:
         assert tp.decide(spec).values == pytest.approx({"0": tp.solve(spec).start_value})
 
     def test_too_many_outcomes_ask_for_a_width(self):
-        spec = tp.load(
-            FLEET, settings={"machines": 20, "agents.s": "heuristic-search"}
-        )
+        spec = tp.load(FLEET, settings={"machines": 20, "agents.s": "heuristic-search"})
         with pytest.raises(tp.SpecError, match=r"too many outcomes.*`width`"):
             tp.decide(spec, "s")
 

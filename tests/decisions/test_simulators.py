@@ -59,7 +59,7 @@ class TestSimulator:
         before = signal.signal(signal.SIGALRM, signal.default_int_handler)
         try:
             for attempt in range(100):
-                with pytest.raises(KeyboardInterrupt):  # noqa: PT012
+                with pytest.raises(KeyboardInterrupt):
                     signal.setitimer(signal.ITIMER_REAL, 0.002 + attempt * 1e-5)
                     agent.act(("cell", 0))
         finally:
@@ -101,7 +101,7 @@ class TestSimulator:
             agent.observe(("cell", cell), 1, 1, ("cell", cell + 1), terminated=cell == 299)
         values = agent.action_values()
         assert [values["cell", cell][1] for cell in (299, 298, 297)] == [1, 1.5, 1.75]
-        assert (len(values), values["cell", 299][30]) == (301, -1)
+        assert (len(values), values["cell", 299][30]) == (300, -1)
         agent.save(tmp_path / "agent")
         loaded = tp.load_agent(tmp_path / "agent", mdp=world)
         for each in (agent, loaded):
