@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from tabplan_spec.problems import Key, Place, Position, Span
 
+PIECE = 2_000_000
+"""The characters that are read at once from a long file."""
 _LONGEST_EXCERPT = 500
 
 
@@ -37,7 +43,35 @@ class TextFile:
         """A stretch of a line; by default, all of it."""
         if line is None or not self.text:
             return Position(str(self.path), line)
-        excerpt = "".join(self.text.split("\n", line)[line - 1 : line])
+        excerpt = self._line(line)
         start, end = span or (len(excerpt) - len(excerpt.lstrip()), len(excerpt.rstrip()))
         shown = excerpt if len(excerpt) <= _LONGEST_EXCERPT else None
         return Position(str(self.path), line, start + 1, max(end - start, 1), shown)
+
+    def _line(self, number: int) -> str:
+        return "".join(self.text.split("\n", number)[number - 1 : number])
+
+
+@dataclass(frozen=True)
+class LongFile(TextFile):
+    """A file that is read a piece at a time. Its `text` is only the first piece."""
+
+    @classmethod
+    def read(cls, path: Path) -> LongFile:
+        return cls(path, next(cls(path).pieces(), ""))
+
+    def pieces(self, after: int = 0) -> Iterator[str]:
+        """Runs of whole lines, which make up the file `after` that many lines."""
+        try:
+            with self.path.open(encoding="utf-8-sig") as file:
+                deque(islice(file, after), maxlen=0)
+                while piece := file.read(PIECE):
+                    yield piece + file.readline()
+        except (OSError, UnicodeDecodeError):
+            TextFile.read(self.path)  # for its account of what is wrong, and on which line
+            raise
+
+    def _line(self, number: int) -> str:
+        with suppress(OSError), self.path.open(encoding="utf-8-sig", errors="replace") as file:
+            return next(islice(file, number - 1, None), "").removesuffix("\n")
+        return ""

@@ -6,19 +6,13 @@ from importlib import import_module
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
+from tabplan_spec.spec.sources import MODEL_EXTENSIONS
+
 if TYPE_CHECKING:
     from tabplan_spec.spec import Spec
     from tabplan_spec.spec.mdps import FileMdp
     from tabplan_spec.tables import Table
 
-_EXTENSIONS = {
-    ".mdp": "cassandra",
-    ".pomdp": "cassandra",
-    ".drn": "drn",
-    ".map": "movingai",
-    ".npz": "npz",
-    ".csv": "csv",
-}
 _ONLY_FOR = {"objective": "drn", "target": "drn", "reward_model": "drn", "goal": "movingai"}
 
 
@@ -32,9 +26,9 @@ def read(spec: Spec) -> Table:
 
 def _format(spec: Spec, mdp: FileMdp) -> str:
     place = spec.place / "mdp"
-    name = mdp.format or _EXTENSIONS.get(PurePath(mdp.path).suffix.lower())
+    name = mdp.format or MODEL_EXTENSIONS.get(PurePath(mdp.path).suffix.lower())
     if name is None:
-        hint = f"add `format:` with one of {', '.join(dict.fromkeys(_EXTENSIONS.values()))}"
+        hint = f"add `format:` with one of {', '.join(dict.fromkeys(MODEL_EXTENSIONS.values()))}"
         raise (place / "path").error("unknown-format", "the file's extension does not name a format", hint)
     for key, owner in _ONLY_FOR.items():
         if getattr(mdp, key) is not None and name != owner:

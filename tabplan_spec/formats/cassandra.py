@@ -18,7 +18,7 @@ from tabplan_spec.problems import Place
 from tabplan_spec.tables import Floats, Names, Table
 from tabplan_spec.tables.rows import SUM_TOLERANCE, Rows, from_rows
 from tabplan_spec.tables.table import owners
-from tabplan_spec.textfile import TextFile
+from tabplan_spec.textfile import LongFile
 
 if TYPE_CHECKING:
     from tabplan_spec.spec import Spec
@@ -32,7 +32,7 @@ _POMDP = (
 
 
 def read(spec: Spec, mdp: FileMdp) -> Table:
-    file = TextFile.read(spec.file(mdp.path, spec.place / "mdp" / "path"))
+    file = LongFile.read(spec.file(mdp.path, spec.place / "mdp" / "path"))
     parser, remark = Parser(file, spec.limits), Remark.of(file) or Remark(version=1)
     states, actions = _names(parser.axes["states"]), _names(parser.axes["actions"])
     cells = _distributions(parser, "T", states, actions)
@@ -59,9 +59,9 @@ def _names(axis: Axis) -> Names:
 
 
 def _frame(entries: Entries, letter: str) -> pl.DataFrame:
-    indices = np.array(entries.indices, np.int64).reshape(-1, len(entries.axes))
+    indices = np.asarray(entries.indices).reshape(-1, len(entries.axes))
     return pl.DataFrame(dict(zip(_AXES[letter], indices.T, strict=False))).with_columns(
-        value=np.array(entries.values, float), token=np.array(entries.tokens, np.int64), order=np.arange(len(indices))
+        value=np.asarray(entries.values), token=np.asarray(entries.tokens), order=np.arange(len(indices))
     )
 
 
@@ -105,7 +105,7 @@ def _distributions(parser: Parser, letter: str, states: Names, actions: Names) -
     worst = int(np.abs(totals - 1).argmax())
     state, action = divmod(worst, len(actions))
     covering = entries.filter(pl.col("action").is_in([action, ANY]), pl.col(axes[1]).is_in([state, ANY]))
-    place = parser.place(covering["token"][-1] if len(covering) else len(parser.tokens))
+    place = parser.place(covering["token"][-1] if len(covering) else parser.token)
     _check_sum(totals[worst], f"the chances of `{letter}: {actions[action]} : {states[state]}`", place)
     return cells.with_columns(pl.col("value") / totals[row])
 

@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+import io
 import math
 import re
+from array import array
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import chain
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tabplan_spec.limits import Limits
 from tabplan_spec.problems import Key, Place, Position, Span, SpecError, did_you_mean
 from tabplan_spec.tables import Floats
 from tabplan_spec.tables.rows import SUM_TOLERANCE
-from tabplan_spec.textfile import TextFile
+from tabplan_spec.textfile import LongFile
 
 ANY = -1
 KEYWORDS = frozenset({"discount", "values", "states", "actions", "observations", "start", "T", "O", "R"})
 RESERVED = KEYWORDS | {"uniform", "identity", "reset", "include", "exclude", "reward", "cost"}
 _COMMENT = re.compile("#.*")
+_ENTRY = re.compile(r"^[ \t]*([TOR])[ \t]*(:)", re.MULTILINE)
 _END = ""
 _RUN = 256
 
@@ -44,40 +48,49 @@ class Entries:
     """The entries of one letter, in the file's order. An index may be ANY."""
 
     axes: list[Axis]
-    indices: list[int] = field(default_factory=list)
+    indices: array[int] = field(default_factory=lambda: array("q"))
     """One for each axis, entry after entry."""
-    values: list[float] = field(default_factory=list)
-    tokens: list[int] = field(default_factory=list)
+    values: array[float] = field(default_factory=lambda: array("d"))
+    tokens: array[int] = field(default_factory=lambda: array("q"))
 
     def add(self, indices: list[int], value: float, token: int) -> None:
-        self.indices += indices
+        self.indices.extend(indices)
         self.values.append(value)
         self.tokens.append(token)
+
+    def add_all(self, indices: NDArray[Any], values: Floats, tokens: NDArray[Any]) -> None:
+        for column, added in ((self.indices, indices), (self.values, values), (self.tokens, tokens)):
+            column.frombytes(added.astype(column.typecode).tobytes())
 
 
 class Parser:
     """Reads a file when made. The place of a token is `Place(parser) / its index`."""
 
-    def __init__(self, file: TextFile, limits: Limits) -> None:
+    def __init__(self, file: LongFile, limits: Limits) -> None:
         self.file, self.limits = file, limits
-        self.tokens = [*_COMMENT.sub("", file.text).replace(":", " : ").split(), _END, _END]
-        self.at = 0
+        self.tokens: list[str] = []
+        """Those of one stretch of the file. `at` counts within it, and `passed` the tokens before it."""
+        self.at = self.passed = 0
         self.discount: float | None = None
         self.costs = False
         self.start: Floats | None = None
         self.start_token = 0
         self.axes: dict[str, Axis] = {}
         self.entries: dict[str, Entries] = {}
-        self._preamble()
-        while self.peek != _END:
-            if not self._run_of_cells():
-                for _ in range(_RUN):
-                    if self.peek != _END:
-                        self._entry()
+        for stretch, following in _stretches(file):
+            own = stretch.replace(":", " : ").split()
+            self.tokens, self.passed, self.at = [*own, *following, _END, _END], self.token, 0
+            if not self.entries:
+                self._preamble()
+            while self.at < len(own):
+                if not self._run_of_cells():
+                    for _ in range(_RUN):
+                        if self.at < len(own):
+                            self._entry()
 
     def locate(self, path: tuple[Key, ...], span: Span | None, on_key: bool) -> Position:
-        wanted = max(min(int(path[0]), len(self.tokens) - 3), 0) if path else 0
-        for number, line in enumerate(self.file.text.split("\n"), 1):
+        wanted = max(min(int(path[0]), self.passed + len(self.tokens) - 3), 0) if path else 0
+        for number, line in enumerate((line for piece in self.file.pieces() for line in io.StringIO(piece)), 1):
             spans = [token.span() for token in re.finditer(r":|[^\s:]+", _COMMENT.sub("", line))]
             if wanted < len(spans):
                 return self.file.position(number, spans[wanted])
@@ -86,6 +99,11 @@ class Parser:
 
     def place(self, token: int) -> Place:
         return Place(self, (int(token),))
+
+    @property
+    def token(self) -> int:
+        """The index of the next token in the whole file."""
+        return self.passed + self.at
 
     @property
     def peek(self) -> str:
@@ -98,7 +116,7 @@ class Parser:
 
     def _expected(self, what: str, hint: str | None = None) -> SpecError:
         found = f"found `{self.peek[:40]}`" if self.peek != _END else "the file ends"
-        return self.place(self.at).error("bad-syntax", f"expected {what}, but {found}", hint)
+        return self.place(self.token).error("bad-syntax", f"expected {what}, but {found}", hint)
 
     def _colon(self) -> None:
         if not self._take(":"):
@@ -193,7 +211,7 @@ class Parser:
         return np.asarray(chosen / chosen.sum())
 
     def _entry(self) -> None:
-        token, letter = self.at, self.peek
+        token, letter = self.token, self.peek
         if letter not in self.entries:
             hints = {"O": "declare `observations:` above the entries"}
             hint = "move it above the entries" if letter in KEYWORDS else "is the entry before it too long?"
@@ -231,9 +249,7 @@ class Parser:
             return False
         if len(values) < _RUN or not np.all(_fits(values, chance=letter != "R")):
             return False
-        entries.indices += chain.from_iterable(zip(*columns, strict=True))
-        entries.values += values.tolist()
-        entries.tokens += tokens
+        entries.add_all(np.transpose(columns), values, self.passed + np.array(tokens))
         self.at = tokens.stop
         return True
 
@@ -258,9 +274,7 @@ class Parser:
             where, values = np.argwhere(block), block[block != 0]
         self.limits.check("outcomes", len(entries.values) + len(values), self.place(token))
         entries.add(whole, 0.0, token)
-        entries.indices += np.hstack([np.tile(given, (len(values), 1)), where]).ravel().tolist()
-        entries.values += values.tolist()
-        entries.tokens += [token] * len(values)
+        entries.add_all(np.hstack([np.tile(given, (len(values), 1)), where]), values, np.full(len(values), token))
 
     def _index(self, axis: Axis) -> int:
         word = self.tokens[self.at]
@@ -284,6 +298,18 @@ class Parser:
 
     def _numbers(self, count: int, chance: bool) -> Floats:
         return np.array([self._number(chance) for _ in range(count)])
+
+
+def _stretches(file: LongFile) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """The file without its comments, cut only where a line begins an entry; each with the tokens that begin it."""
+    held: list[str] = []
+    for piece in file.pieces():
+        text = _COMMENT.sub("", piece)
+        if held and (entry := _ENTRY.search(text)):
+            yield "".join([*held, text[: entry.start()]]), entry.groups()
+            held, text = [], text[entry.start() :]
+        held.append(text)
+    yield "".join(held), ()
 
 
 def _fits(number: Any, chance: bool) -> Any:

@@ -17,7 +17,7 @@ from tabplan_spec.problems import Key, Place, Position, Span, did_you_mean
 from tabplan_spec.tables import Names, Table
 from tabplan_spec.tables.rows import Rows, from_rows
 from tabplan_spec.tables.table import owners
-from tabplan_spec.textfile import TextFile
+from tabplan_spec.textfile import LongFile, TextFile
 
 if TYPE_CHECKING:
     from tabplan_spec.spec import Spec
@@ -40,7 +40,7 @@ class _Lines:
 
 def read(spec: Spec, mdp: FileMdp) -> Table:
     place = spec.place / "mdp"
-    file = TextFile.read(spec.file(mdp.path, place / "path"))
+    file = LongFile.read(spec.file(mdp.path, place / "path"))
     model, remark = parse(file), Remark.of(file)
     spec.limits.check("states", len(model.states), file.at(model.header.lines))
     spec.limits.check("outcomes", len(model.outcomes), file.at(model.header.lines))

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import polars as pl
 
 from tabplan_spec.problems import did_you_mean
 from tabplan_spec.spreadsheet.sheet import fraction
-from tabplan_spec.textfile import TextFile
+from tabplan_spec.textfile import LongFile, TextFile
 
 _SECTIONS = ("type", "value_type", "parameters", "placeholders", "reward_models", "nr_states", "nr_choices")
 _REWARDS = r"(?:\[(?<rewards>[^\]]*)\])?"
@@ -53,34 +55,15 @@ class Model:
         return rows["amount"]
 
 
-def parse(file: TextFile) -> Model:
+def parse(file: LongFile) -> Model:
     header = _header(file)
-    text = pl.col("text")
-    lines = (
-        pl.read_lines(b"\n" + file.text.encode(), name="text", row_index_name="line")
-        .slice(header.lines + 1)
-        .with_columns(text.str.strip_chars())
-        .filter(text != "", ~text.str.starts_with("//"))
-        .with_columns(is_state=text.str.starts_with("state"), is_choice=text.str.starts_with("action"))
-        .with_columns(is_outcome=~(pl.col("is_state") | pl.col("is_choice")))
-    )
-    states = lines.filter("is_state").select("line", text.str.extract_groups(_STATE)).unnest("text")
+    lines, states, choices, outcomes = map(pl.concat, zip(*_pieces(file, header), strict=True))
     refuse(file, states.filter(pl.col("number").is_null()), "expected a line such as `state 0 [1.5] label`")
     is_misnumbered = pl.col("number").cast(pl.Int64, strict=False).ne_missing(pl.int_range(pl.len()))
     refuse(file, states.filter(is_misnumbered), "states must be numbered in order, from 0")
-
-    lines = lines.with_columns(state=pl.col("is_state").cum_sum(), choice=pl.col("is_choice").cum_sum())
-    choices = lines.filter("is_choice").select("line", pl.col("state") - 1, text.str.extract_groups(_ACTION))
-    choices = choices.unnest("text")
     refuse(file, choices.filter(pl.col("name").is_null()), "expected a line such as `action name [1.5]`")
-
-    parts = text.str.splitn(":", 2).struct
-    outcomes = lines.filter("is_outcome").select(
-        "line",
-        pl.col("choice") - 1,
-        to=parts[0].str.strip_chars().cast(pl.Int64, strict=False),
-        p=_number(parts[1].fill_null(""), header),
-    )
+    choices = choices.with_columns(state=lines["is_state"].cum_sum().filter(lines["is_choice"]) - 1)
+    outcomes = outcomes.with_columns(choice=lines["is_choice"].cum_sum().filter(lines["is_outcome"]) - 1)
     is_sound = pl.col("to").is_not_null() & pl.col("p").is_finite().fill_null(False)
     refuse(file, outcomes.filter(~is_sound), "expected a state, an action, or an outcome such as `3 : 0.5`")
     _check_order(file, header, lines)
@@ -88,6 +71,31 @@ def parse(file: TextFile) -> Model:
     is_inside = pl.col("to").is_between(0, len(states) - 1)
     refuse(file, outcomes.filter(~is_inside), f"there is no such state: the last is {len(states) - 1}", "unknown-state")
     return Model(file, header, states, choices, outcomes)
+
+
+def _pieces(file: LongFile, header: Header) -> Iterator[tuple[pl.DataFrame, ...]]:
+    """For each piece of the file: the kind of each line, and then its states, its choices and its outcomes."""
+    text, before = pl.col("text"), header.lines
+    parts = text.str.splitn(":", 2).struct
+    for piece in chain(file.pieces(header.lines), [""]):
+        lines = (
+            pl.read_lines(f"\n{piece}".encode(), name="text", row_index_name="line", row_index_offset=before)
+            .with_columns(text.str.strip_chars())
+            .filter(text != "", ~text.str.starts_with("//"))
+            .with_columns(is_state=text.str.starts_with("state"), is_choice=text.str.starts_with("action"))
+            .with_columns(is_outcome=~(pl.col("is_state") | pl.col("is_choice")))
+        )
+        yield (
+            lines.drop("text"),
+            lines.filter("is_state").select("line", text.str.extract_groups(_STATE)).unnest("text"),
+            lines.filter("is_choice").select("line", text.str.extract_groups(_ACTION)).unnest("text"),
+            lines.filter("is_outcome").select(
+                "line",
+                to=parts[0].str.strip_chars().cast(pl.Int64, strict=False),
+                p=_number(parts[1].fill_null(""), header),
+            ),
+        )
+        before += piece.count("\n")
 
 
 def refuse(file: TextFile, rows: pl.DataFrame, message: str, code: str = "bad-syntax") -> None:
@@ -122,11 +130,19 @@ def _check_counts(file: TextFile, header: Header, found: dict[str, int]) -> None
             raise file.at(line).error("bad-count", message, "has the file been cut short?")
 
 
-def _header(file: TextFile) -> Header:
-    end = re.search(r"^[ \t]*@model[ \t]*$", file.text, re.MULTILINE)
-    if end is None:
-        raise file.at(1).error("bad-syntax", "there is no line `@model`", "is this a DRN file?")
-    lines = file.text[: end.start()].split("\n")
+def _opening(file: LongFile) -> tuple[str, str]:
+    """All that is above `@model`, and some of what is below it."""
+    above: list[str] = []
+    for piece in (pieces := file.pieces()):
+        if end := re.search(r"^[ \t]*@model[ \t]*$", piece, re.MULTILINE):
+            return "".join([*above, piece[: end.start()]]), piece[end.end() :] + next(pieces, "")
+        above.append(piece)
+    raise file.at(1).error("bad-syntax", "there is no line `@model`", "is this a DRN file?")
+
+
+def _header(file: LongFile) -> Header:
+    above, below = _opening(file)
+    lines = above.split("\n")
     found: dict[str, tuple[int, list[str]]] = {}
     content: list[str] | None = None
     for number, line in enumerate(lines, 1):
@@ -151,7 +167,7 @@ def _header(file: TextFile) -> Header:
     placeholders = dict(re.findall(r"(\$\S+)\s*:\s*(.*)", texts["placeholders"]))
     # Storm writes a space after each name, so a model without a name shows as a space with nothing before it.
     names = re.split(r"[ \t]", texts["reward_models"].rstrip())
-    first = _FIRST_REWARDS.search(file.text, end.end())
+    first = _FIRST_REWARDS.search(below)
     if texts["reward_models"].endswith("  ") and first and first[1].count(",") == len(names):
         names.append("")
     return Header(texts["type"].upper(), names, placeholders, sections, len(lines))

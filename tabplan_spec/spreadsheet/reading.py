@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -12,7 +12,7 @@ import polars as pl
 
 from tabplan_spec.spreadsheet.cells import NUMBER, unguarded
 from tabplan_spec.spreadsheet.sheet import Sheet, folded
-from tabplan_spec.textfile import TextFile
+from tabplan_spec.textfile import LongFile, TextFile
 
 _HEAD_ROWS = 100
 _HEAD_CHARACTERS = 100_000  # below the csv module's limit on one cell
@@ -32,17 +32,11 @@ class _Row:
 
 def read_sheet(path: Path, expected: Sequence[str] = ()) -> Sheet:
     """Read every cell as text. The header is the row that holds most of the `expected` column names."""
-    file = TextFile.read(path)
+    file = LongFile.read(path)
     header = _find_header(file, expected)
     names = unguarded(pl.Series(header.cells, dtype=pl.String)).to_list()
     width = max(index for index, name in enumerate(names) if name) + 1
-    cells = _read_cells(file, header, width + 1)
-    breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True)) if '"' in file.text else pl.lit(0)
-    rows = (
-        cells.with_columns(pl.all().str.strip_chars().replace("", None), line=breaks + 1)
-        .with_columns(line=pl.col("line").cum_sum() - pl.col("line") + header.last_line + 1)
-        .filter(pl.any_horizontal(pl.exclude("line").is_not_null()))
-    )
+    rows = pl.concat(_rows(file, header, width + 1))
     if len(too_long := rows.filter(pl.nth(width).is_not_null())):
         raise file.at(too_long["line"][0]).error(
             "too-many-cells",
@@ -111,22 +105,44 @@ def _all_numbers(row: _Row) -> bool:
     return all(re.match(NUMBER, re.sub(r"[,%/]", "", cell)) for cell in row.filled)
 
 
-def _read_cells(file: TextFile, header: _Row, width: int) -> pl.DataFrame:
-    # The header is replaced by a row of our own, which sets the width and keeps Polars from taking text for an archive.
-    body = file.text.split("\n", header.last_line)[header.last_line :]
-    top = header.separator.join(map(str, range(width)))
+def _rows(file: LongFile, header: _Row, width: int) -> Iterator[pl.DataFrame]:
+    """For each piece of the file, the rows that are not empty, each with its `line`."""
+    line = header.last_line + 1
+    for text in _whole_rows(file.pieces(header.last_line)):
+        breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True)) if '"' in text else pl.lit(0)
+        yield (
+            _cells(text, header.separator, width, file, line)
+            .with_columns(pl.all().str.strip_chars().replace("", None), line=breaks.cast(pl.Int64) + 1)
+            .with_columns(line=pl.col("line").cum_sum() - pl.col("line") + line)
+            .filter(pl.any_horizontal(pl.exclude("line").is_not_null()))
+        )
+        line += text.count("\n")
+
+
+def _whole_rows(pieces: Iterable[str]) -> Iterator[str]:
+    """The pieces, joined wherever one ends inside quotes."""
+    held: list[str] = []
+    quotes = 0
+    for piece in pieces:
+        if held and quotes % 2 == 0:
+            yield "".join(held)
+            held = []
+        held.append(piece)
+        quotes += piece.count('"')
+    yield "".join(held)
+
+
+def _cells(text: str, separator: str, width: int, file: TextFile, line: int) -> pl.DataFrame:
+    # A header of our own sets the width, and keeps Polars from taking text for an archive.
+    top = separator.join(map(str, range(width)))
     try:
         return pl.read_csv(
-            "\n".join([top, *body]).encode(),
-            separator=header.separator,
-            infer_schema=False,
-            truncate_ragged_lines=True,
+            f"{top}\n{text}".encode(), separator=separator, infer_schema=False, truncate_ragged_lines=True
         )
     except pl.exceptions.ComputeError:
-        cell = rf'(?:"(?:[^"]++|"")*+"|[^"\n{header.separator}]*+)'
-        sound = re.match(rf"(?:{cell}(?:[{header.separator}]|\r?\n))*+", body[0])
-        line = header.last_line + 1 + body[0].count("\n", 0, sound.end() if sound else 0)
-        raise file.at(line).error(
+        cell = rf'(?:"(?:[^"]++|"")*+"|[^"\n{separator}]*+)'
+        sound = re.match(rf"(?:{cell}(?:[{separator}]|\r?\n))*+", text)
+        raise file.at(line + text.count("\n", 0, sound.end() if sound else 0)).error(
             "stray-quote",
             "a quotation mark is never closed, or stands in the middle of a cell",
             'put quotes round the whole cell and double those inside it: "5"" pipe"',

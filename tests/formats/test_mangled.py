@@ -10,8 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tabplan_spec as tp
+from tabplan_spec import textfile
 from tabplan_spec.formats import npz
-from tests.model_files import CASSANDRA, DRN, LOG, MAP, ROWS, table_from
+from tests.model_files import CASSANDRA, DRN, LOG, MAP, ROWS, outcomes_of, table_from
 from tests.strategies import table_of
 
 TEXTS = {
@@ -54,6 +55,27 @@ def test_text(tmp_path, name, data):
     text, mdp = TEXTS[name]
     pieces = re.findall(r"\w+|\W", text)
     check(tmp_path, name, "".join(data.draw(mangled(pieces, st.sampled_from(JUNK) | st.sampled_from(pieces)))), mdp)
+
+
+def outcome(folder, name, content, mdp):
+    try:
+        return outcomes_of(table_from(folder, name, content, limits=SMALL, **mdp))
+    except tp.SpecError as error:
+        return error.problems[0].code, error.problems[0].line
+
+
+@pytest.mark.parametrize("name", TEXTS)
+@given(data=st.data())
+def test_a_file_reads_alike_whole_and_a_line_at_a_time(tmp_path, name, data):
+    text, mdp = TEXTS[name]
+    lines = text.splitlines(keepends=True)
+    junk = st.sampled_from(["", "\n", '"a\nb",go,end,1\n', *lines])
+    content = "".join(data.draw(st.just(lines) | mangled(lines, junk)))
+    whole = outcome(tmp_path, name, content, mdp)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(textfile, "PIECE", 1)
+        patch.setattr(textfile.LongFile, "read", lambda path: textfile.LongFile(path, content))
+        assert outcome(tmp_path, name, content, mdp) == whole
 
 
 def saved(write):
