@@ -11,7 +11,7 @@ SPEC = {
 }
 
 
-def play(env: gymnasium.Env, agent: tp.Agent) -> float:
+def play(env: gymnasium.Env[int, int], agent: tp.Agent) -> float:
     """One episode. The agent takes and gives the environment's own indices."""
     state, _ = env.reset()
     total, over = 0.0, False
@@ -19,7 +19,7 @@ def play(env: gymnasium.Env, agent: tp.Agent) -> float:
         action = agent.act(state)
         next_state, reward, terminated, truncated, _ = env.step(action)
         agent.observe(state, action, reward, next_state, terminated, truncated)
-        state, total, over = next_state, total + reward, terminated or truncated
+        state, total, over = next_state, total + float(reward), terminated or truncated
     return total
 
 

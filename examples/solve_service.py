@@ -16,7 +16,7 @@ import tabplan_spec as tp
 LIMITS = tp.Limits(spec_bytes=1_000_000, file_bytes=100_000_000, states=1_000_000, outcomes=10_000_000)
 
 
-def answer(body: bytes, root: Path) -> tuple[HTTPStatus, dict]:
+def answer(body: bytes, root: Path) -> tuple[HTTPStatus, object]:
     try:
         source = json.loads(body)
     except (ValueError, RecursionError):
@@ -47,7 +47,7 @@ def service(root: Path, port: int = 8000) -> ThreadingHTTPServer:
             else:
                 self.reply(*answer(self.rfile.read(int(length)), root))
 
-        def reply(self, status: HTTPStatus, document: dict) -> None:
+        def reply(self, status: HTTPStatus, document: object) -> None:
             self.send_response(status)
             self.send_header("Content-Type", "application/json")
             self.end_headers()

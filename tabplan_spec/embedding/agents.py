@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, SupportsFloat
+from typing import Any, SupportsFloat, SupportsIndex
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,7 +25,7 @@ from tabplan_spec.loading import load
 from tabplan_spec.mdp import Mdp
 from tabplan_spec.problems import SpecError
 from tabplan_spec.spec import Spec
-from tabplan_spec.spec.agents import read_agent
+from tabplan_spec.spec.agents import preset_names
 
 PathLike = str | os.PathLike[str]
 Key = Hashable | Mapping[str, Any] | NDArray[Any]
@@ -35,25 +35,28 @@ def agent(
     source: Spec | PathLike | Mapping[str, Any],
     label: str | None = None,
     *,
-    seed: int | None = None,
+    seed: SupportsIndex | None = None,
     mdp: Mdp | None = None,
 ) -> Agent:
     """One of a spec's agents, on the spec's MDP; or an agent's own keys, such as `{"preset": "mcts"}`, on `mdp`.
 
     With the experiment's seed, which is the default, it makes the choices of that experiment's first run.
     """
+    if not isinstance(mdp, Mdp | None):
+        raise TypeError(f"`mdp` must be an Mdp, such as `Mdp.from_spec(spec)`, not {type(mdp).__name__}")
+    if mdp is not None and source in preset_names():
+        source = {"preset": source}
     if isinstance(source, Mapping) and "tabplan" not in source:
         if mdp is None:
             raise TypeError("an agent given by its own keys needs `mdp=`; a whole spec has the key `tabplan`")
-        written, place = read_agent(source, mdp.spec.parameters if mdp.spec else {})
-        recipe = Recipe(written, label or "agent", mdp.spec, place, dict(source))
+        recipe = saving.own_recipe(source, label or "agent", mdp.spec)
     else:
         spec = source if isinstance(source, Spec) else load(source)
         recipe = Recipe.of(spec, chosen_label(spec, label))
     world = mdp or Mdp.from_spec(recipe.spec)  # type: ignore[arg-type]
     if problems := agent_misfits(recipe.agent, recipe.place, recipe.spec, world):
         raise SpecError(*problems)
-    seed = recipe.experiment.seed if seed is None else operator.index(seed)
+    seed = operator.index(recipe.experiment.seed if seed is None else seed)
     if not 0 <= seed < 2**63:
         raise ValueError(f"`seed` is from 0 to 2**63 - 1, not {seed}")
     assembly = Assembly(recipe, stages_for(recipe, mdp))
@@ -102,8 +105,8 @@ class Agent:
         action: Key,
         reward: SupportsFloat,
         next_state: Key,
-        terminated: bool = False,
-        truncated: bool = False,
+        terminated: bool | np.bool_ = False,
+        truncated: bool | np.bool_ = False,
     ) -> None:
         """Learn from one real step. Where the MDP has costs, `reward` is the cost, or what `to_gymnasium` paid.
 

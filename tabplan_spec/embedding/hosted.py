@@ -17,6 +17,8 @@ from tabplan_spec.problems import SpecError
 from tabplan_spec.tables import Names, Table
 from tabplan_spec.tables.periods import unrolled
 
+_MOST_STARTS = 100_000
+
 
 class MdpEnv(gymnasium.Env[Any, Any]):
     """`changes` come after so many steps, counted across episodes. A reset with a seed starts that count again."""
@@ -43,7 +45,10 @@ class MdpEnv(gymnasium.Env[Any, Any]):
         super().reset(seed=seed)
         if seed is not None:
             self._steps = self._phase = 0
-        self._state, self._ended = self._steppers[self._phase].start(self.np_random)
+        for _ in range(_MOST_STARTS):  # Gymnasium has no episode of no steps
+            self._state, self._ended = self._steppers[self._phase].start(self.np_random)
+            if not self._ended:
+                break
         return self._observe(self._steppers[self._phase])
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:

@@ -9,7 +9,9 @@ import shutil
 import weakref
 import zipfile
 import zlib
+from collections.abc import Mapping
 from contextlib import ExitStack
+from copy import deepcopy
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from tempfile import mkdtemp
@@ -51,8 +53,16 @@ class Keepings:
 
     @classmethod
     def of(cls, assembly: Assembly, mdp: Mdp | None) -> Keepings:
-        specs = {"spec": assembly.recipe.spec, "mdp": mdp.spec if mdp and not mdp.varies_by_run else None}
+        recipe, behind = assembly.recipe, mdp.spec.whole if mdp and mdp.spec and not mdp.varies_by_run else None
+        specs = {"spec": None if behind and recipe.own_keys is not None else recipe.spec, "mdp": behind}
         return cls(assembly, mdp, {name: Bundle.of(spec) for name, spec in specs.items() if spec})
+
+
+def own_recipe(keys: Mapping[str, Any], label: str, spec: Spec | None) -> Recipe:
+    """An agent given by its own keys may use the parameters and files of its MDP's spec, but is in no experiment."""
+    spec = spec and spec.at({"agents": {}, "experiment": {}})
+    written, place = read_agent(keys, spec.parameters if spec else {})
+    return Recipe(written, label, spec, place, deepcopy(dict(keys)))
 
 
 def save(kept: Keepings, path: Path) -> None:
@@ -62,7 +72,7 @@ def save(kept: Keepings, path: Path) -> None:
         "tabplan_agent": FORMAT,
         "label": recipe.label,
         "agent": recipe.own_keys and expanded(recipe.own_keys),
-        "spec": recipe.spec and _stored_spec(kept, "spec", entries),
+        "spec": _stored_spec(kept, "spec", entries) if "spec" in kept.bundles else None,
         "mdp": mdp and _stored_mdp(mdp, kept, entries),
         "stage": assembly.stage.saved(),
         "phase": assembly.phase,
@@ -87,8 +97,7 @@ def load(path: Path, simulator: Mdp | None) -> Keepings:
     if about["agent"] is None:
         recipe = Recipe.of(spec, about["label"])
     else:
-        written, place = read_agent(about["agent"], spec.parameters if spec else {})
-        recipe = Recipe(written, about["label"], spec, place, about["agent"])
+        recipe = own_recipe(about["agent"], about["label"], spec or (mdp and mdp.spec))
     stages = stages_for(recipe, mdp)
     stages[about["phase"]].restore(about["stage"])
     assembly = Assembly(recipe, stages, about["room"])
@@ -136,8 +145,9 @@ def _restored_spec(stored: dict[str, Any], folder: str, entries: Entries) -> Spe
 
 
 def _stored_mdp(mdp: Mdp, kept: Keepings, entries: Entries) -> dict[str, Any]:
-    if "mdp" in kept.bundles:
-        return {"spec": _stored_spec(kept, "mdp", entries)}
+    if mdp.spec and "mdp" in kept.bundles:
+        at_step = next(start for start, phase in mdp.spec.whole.phases() if phase is mdp.spec)
+        return {"spec": _stored_spec(kept, "mdp", entries), "at_step": at_step}
     if mdp.simulator is not None:
         return {"simulator": True}
     table = mdp.table
@@ -154,7 +164,7 @@ def _stored_mdp(mdp: Mdp, kept: Keepings, entries: Entries) -> dict[str, Any]:
 
 def _restored_mdp(stored: dict[str, Any], entries: Entries, simulator: Mdp | None) -> Mdp | None:
     if "spec" in stored:
-        return Mdp.from_spec(_restored_spec(stored["spec"], "mdp", entries))
+        return Mdp.from_spec(_restored_spec(stored["spec"], "mdp", entries), stored["at_step"])
     if "simulator" in stored:
         return simulator
     plain, arrays = stored["table"], _arrays(entries, "table")

@@ -28,7 +28,8 @@ def stages_for(recipe: Recipe, mdp: Mdp | None = None, run: int = 0, *, listed: 
     if mdp is not None:
         return _staged([(mdp, spec, 0)], recipe, listed)
     assert spec is not None
-    seed = int(np.random.SeedSequence((spec.experiment.seed, run)).generate_state(1, np.uint64)[0])
+    # The first run meets the spec's own MDP, the one that is solved, converted or served as an environment.
+    seed = int(np.random.SeedSequence((spec.experiment.seed, run)).generate_state(1, np.uint64)[0]) if run else None
     return _staged([(Mdp.from_spec(spec, step, seed), phase, step) for step, phase in spec.phases()], recipe, listed)
 
 

@@ -89,6 +89,19 @@ def test_it_makes_the_choices_of_the_first_run():
         agent.observe(*step.transition)
 
 
+def test_an_agent_by_its_own_keys_is_outside_the_experiment_of_its_mdps_spec():
+    spec = tp.load({**CORRIDOR, "agents": {}, "experiment": {"updates": 10}})
+    assert tp.agent("dyna-q", mdp=tp.Mdp.from_spec(spec)).act(0) in range(4)
+    with pytest.raises(TypeError, match="from_spec"):
+        tp.agent("dyna-q", mdp=spec)
+
+
+def test_on_a_random_mdp_it_plans_with_the_one_that_is_solved():
+    mdp = {"kind": "random", "states": 5, "actions": 2, "branching": 2, "termination": 0.1}
+    spec = tp.load({"tabplan": 1, "mdp": mdp, "agents": {"a": "heuristic-search"}})
+    assert np.array_equal(tp.agent(spec).model().table.reward, tp.Mdp.from_spec(spec).table.reward)
+
+
 def test_separate_agents_learn_the_same_in_separate_threads():
     spec = tp.load(CORRIDOR)
 

@@ -103,6 +103,11 @@ def test_rules_too_large_to_list_are_observed_by_their_variables():
     assert np.array_equal(env.step(1)[0], [3])
 
 
+def test_an_episode_never_starts_where_it_is_over():
+    env = environment(MACHINE | {"start": {"worn": 0.1, "scrap": 0.9}})
+    assert {env.reset(seed=seed)[1]["state"] for seed in range(20)} == {"worn"}
+
+
 def test_a_horizon_terminates():
     env = environment(SHOP | {"horizon": 2})
     env.reset(seed=0)

@@ -57,6 +57,14 @@ def test_format_1_opens(label):
     assert agent.steps == known[0] + 1
 
 
+def test_it_holds_a_later_phase_of_a_spec(tmp_path):
+    spec = tp.load({**CHANGING, "mdp": CHANGING["mdp"] | {"changes": [{"at_step": 30, "map": "S.G\n#.#"}]}})
+    agent = tp.agent({"preset": "q-learning"}, mdp=tp.Mdp.from_spec(spec, 30))
+    agent.observe("0,1", "right", 1, "0,2")
+    agent.save(tmp_path / "agent.zip")
+    assert tp.load_agent(tmp_path / "agent.zip").action_values() == agent.action_values()
+
+
 def test_it_holds_the_files_that_its_spec_names(tmp_path):
     (tmp_path / "rows.csv").write_text("from,action,to,reward\na,x,a,1\n")
     mdp = {"kind": "table", "discount": 0.5, "start": "a", "transitions": {"file": "rows.csv"}}
