@@ -97,7 +97,7 @@ def load(path: Path, simulator: Mdp | None) -> Keepings:
     if about["agent"] is None:
         recipe = Recipe.of(spec, about["label"])
     else:
-        recipe = own_recipe(about["agent"], about["label"], spec or (mdp and mdp.spec))
+        recipe = own_recipe(about["agent"], about["label"], spec or (mdp.spec if mdp else None))
     stages = stages_for(recipe, mdp)
     stages[about["phase"]].restore(about["stage"])
     assembly = Assembly(recipe, stages, about["room"])

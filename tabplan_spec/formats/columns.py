@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from tabplan_spec.formats.reshaping import rows_of
 from tabplan_spec.tables import Table
 
+MAY_MEAN_TERMINATED = ("terminated", "done", "terminal", "is_terminal", "ended")
+
 
 def numbered(names: pl.Series) -> tuple[NDArray[np.uint32], pl.Series]:
     """An index for each name, and the different names in the order in which they first appear."""

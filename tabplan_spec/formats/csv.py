@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from tabplan_spec.formats.columns import numbered
+from tabplan_spec.formats.columns import MAY_MEAN_TERMINATED, numbered
 from tabplan_spec.formats.settings import UNIFORM_START, settings
 from tabplan_spec.problems import did_you_mean
 from tabplan_spec.spreadsheet import Sheet, read_sheet
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from tabplan_spec.spec.mdps import FileMdp, TableMdp
 
 _COLUMNS = ("from", "action", "to", "p", "reward", "cost")
-_OTHER_NAMES = {"state": "from", "next_state": "to", "probability": "p"}
+_OTHER_NAMES = {"state": "from", "next_state": "to", "probability": "p", "prob": "p", "chance": "p"}
 
 
 def read(spec: Spec, mdp: TableMdp | FileMdp) -> Table:
@@ -34,6 +34,7 @@ def read(spec: Spec, mdp: TableMdp | FileMdp) -> Table:
         path = spec.file(mdp.transitions.file, place / "transitions" / "file")
     sheet = _checked(read_sheet(path, [*_COLUMNS, *_OTHER_NAMES]))
     spec.limits.check("outcomes", len(sheet), sheet.place)
+    _check_endings(sheet, mdp.terminal)
     state, states = numbered(pl.concat([sheet.names("from"), sheet.names("to")]))
     spec.limits.check("states", len(states), sheet.place)
     action, actions = numbered(sheet.names("action"))
@@ -48,10 +49,23 @@ def read(spec: Spec, mdp: TableMdp | FileMdp) -> Table:
     return table
 
 
+def _check_endings(sheet: Sheet, terminal: list[str]) -> None:
+    """A column such as `done` is not read, so it must not say more than `terminal` does."""
+    for column in filter(sheet.has, MAY_MEAN_TERMINATED):
+        goes_on = sheet.flags(column) & ~sheet.names("to").is_in(terminal).to_numpy()
+        if goes_on.any():
+            raise (sheet.place / int(goes_on.argmax()) / column).error(
+                "ambiguous-column",
+                f"`{sheet.header(column)}` says that this row ends the episode, but it leads to no terminal state",
+                "list that state under `terminal`; or use `kind: log` for logged steps; or rename the column",
+            )
+
+
 def _checked(sheet: Sheet) -> Sheet:
     """Further columns are the user's own, unless one of them may be the rewards under another name."""
-    renames = {sheet.header(other): name for other, name in _OTHER_NAMES.items() if sheet.has(other)}
-    sheet = replace(sheet, frame=sheet.frame.rename({old: new for old, new in renames.items() if not sheet.has(new)}))
+    for other, name in _OTHER_NAMES.items():
+        if sheet.has(other) and not sheet.has(name):
+            sheet = replace(sheet, frame=sheet.frame.rename({sheet.header(other): name}))
     for column in _COLUMNS[:3]:
         sheet.header(column)
     if sheet.has("reward") and sheet.has("cost"):

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tabplan_spec.formats.columns import numbered
+from tabplan_spec.formats.columns import MAY_MEAN_TERMINATED, numbered
 from tabplan_spec.formats.reshaping import Mask, without
 from tabplan_spec.formats.settings import named, settings
 from tabplan_spec.spreadsheet import Sheet, read_parquet, read_sheet
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from tabplan_spec.spec import Spec
     from tabplan_spec.spec.mdps import LogMdp
 
-_MAY_MEAN_TERMINATED = ("done", "terminal", "is_terminal", "ended")
 _INTEGER = r"^(0|-?[1-9][0-9]{0,16})(\.0)?$"
 
 
@@ -35,6 +34,7 @@ class _Log:
     actions: Names
     pair: NDArray[np.intp]
     """For each row. Pairs are in the order of their states, then of their actions."""
+    costs: bool
 
 
 def read(spec: Spec, mdp: LogMdp) -> Table:
@@ -70,7 +70,7 @@ def read(spec: Spec, mdp: LogMdp) -> Table:
         log.states,
         log.actions,
         start,
-        costs=mdp.columns.cost is not None,
+        costs=log.costs,
         counts=counts.astype(np.uint32),
         has_sink=bool(is_state[-1]),
         notes=(_evidence(counts), *notes),
@@ -81,12 +81,14 @@ def read(spec: Spec, mdp: LogMdp) -> Table:
 
 def _log(spec: Spec, mdp: LogMdp) -> _Log:
     path, columns = spec.file(mdp.path, spec.place / "mdp" / "path"), mdp.columns
-    wanted = [columns.state, columns.action, columns.cost or columns.reward, columns.next_state]
+    wanted = [columns.state, columns.action, columns.reward, columns.cost or "cost", columns.next_state]
     if path.suffix.lower() in (".parquet", ".pq"):
         sheet = read_parquet(path, [*wanted, columns.terminated or "terminated"], spec.limits)
     else:
         sheet = read_sheet(path, wanted)
         spec.limits.check("outcomes", len(sheet), sheet.place)
+    if not columns.model_fields_set & {"reward", "cost"} and sheet.has("cost") and not sheet.has("reward"):
+        columns = columns.model_copy(update={"cost": "cost"})
     for key in ("state", "action", "cost" if columns.cost else "reward", "next_state"):
         if not sheet.has(column := getattr(columns, key)):
             hint = f"name the right one under `columns`, as `{key}: NAME`; there are {', '.join(sheet.headers[:20])}"
@@ -107,14 +109,15 @@ def _log(spec: Spec, mdp: LogMdp) -> _Log:
     action, actions = _coded(sheet.names(columns.action), "action", sink=False)
     reward = 0.0 - sheet.numbers(columns.cost) if columns.cost else sheet.numbers(columns.reward)
     pair = np.unique(state.astype(np.int64) * len(actions) + action, return_inverse=True)[1]
-    return _Log(Rows(state, action, next_state, np.ones(len(sheet)), reward, sheet.place), states, actions, pair)
+    rows = Rows(state, action, next_state, np.ones(len(sheet)), reward, sheet.place)
+    return _Log(rows, states, actions, pair, columns.cost is not None)
 
 
 def _terminated(sheet: Sheet, mdp: LogMdp) -> Mask:
     column = mdp.columns.terminated
     if "terminated" not in mdp.columns.model_fields_set:
         column = "terminated" if sheet.has("terminated") else None
-        if column is None and (other := next(filter(sheet.has, _MAY_MEAN_TERMINATED), None)):
+        if column is None and (other := next(filter(sheet.has, MAY_MEAN_TERMINATED), None)):
             message = f"does the column `{sheet.header(other)}` mark the end of an episode, with nothing more to earn?"
             hint = f"write `terminated: {other}` under `columns`, or `terminated: null` if it may mark a time limit"
             raise sheet.place.error("ambiguous-column", message, hint)

@@ -14,7 +14,8 @@ from tabplan_spec.problems import Key, Place, Position, Span, SpecError, did_you
 from tabplan_spec.spreadsheet.cells import unguarded
 from tabplan_spec.textfile import TextFile
 
-_FLAGS = {"true": True, "yes": True, "1": True, "1.0": True, "false": False, "no": False, "0": False, "0.0": False}
+_TRUE, _FALSE = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0")
+_FLAGS = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
 
 
 def folded(header: str) -> str:

@@ -39,3 +39,16 @@ def test_a_file_by_itself_starts_anywhere_and_may_hold_costs(tmp_path):
 def test_a_fault_gives_its_line(tmp_path, old, new, code, line):
     problem = problem_from(tmp_path, "rows.csv", ROWS.replace(old, new), discount=1, terminal=["end"])
     assert (problem.code, problem.line) == (code, line)
+
+
+def test_a_column_of_chances_is_not_ignored_for_its_name(tmp_path):
+    text = "from,action,to,Prob,reward\na,go,a,0.5,1\n"
+    assert problem_from(tmp_path, "rows.csv", text, discount=0.5).code == "bad-sum"
+
+
+def test_a_row_that_is_said_to_end_the_episode_must_lead_to_a_terminal_state(tmp_path):
+    text = "state,action,next_state,reward,done\na,go,b,1,False\nb,go,{},2,True\n"
+    problem = problem_from(tmp_path, "rows.csv", text.format("a"), discount=0.5)
+    assert (problem.code, problem.line) == ("ambiguous-column", 3)
+    table = table_from(tmp_path, "rows.csv", text.format("end"), discount=0.5, terminal=["end"])
+    assert values_of(table)["a"] == pytest.approx(2)

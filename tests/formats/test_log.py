@@ -86,3 +86,8 @@ def test_the_estimate_is_that_of_a_plain_loop(tmp_path, steps, min_count):
 def test_names_that_look_alike(tmp_path):
     table = table_from(tmp_path, "log.csv", HEADER + "caf\u00e9,go,1,cafe\u0301\ncafe\u0301,GO,1,caf\u00e9\n", **AS_LOG)
     assert list(table.states) == ["caf\u00e9"] and "`go` and `GO` look alike" in table.notes[1]
+
+
+def test_a_column_called_cost_needs_no_naming_and_flags_may_be_letters(tmp_path):
+    text = "state,action,Cost,next_state,terminated\na,dear,3,a,T\na,cheap,1,a,F\n"
+    assert values_of(table_from(tmp_path, "log.csv", text, **AS_LOG))["a"] == pytest.approx(2)
