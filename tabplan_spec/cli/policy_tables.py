@@ -137,6 +137,8 @@ def _others(listing: Listing, states: np.ndarray) -> str:
         return "" if np.isnan(least) else f"{figure(least, digits=3)} or more"
     worse = _best_first(listing, int(states[0]))
     worse = worse[listing.losses[worse] > 0]
+    if not len(worse):
+        return ""
     named = [f"{_action(listing, pair)}: {figure(listing.losses[pair], digits=3)}" for pair in worse[:_NAMED]]
     if len(worse) > _NAMED or sum(map(len, named)) > 36 or listing.actions.space.width > 1:
         return f"{figure(listing.losses[worse[0]], digits=3)} or more"

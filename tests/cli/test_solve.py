@@ -205,3 +205,9 @@ def test_a_figure_has_no_doubtful_digits(value, bound, text):
 
 def test_a_printed_bound_is_still_a_bound():
     assert "2e-07" in proof(1.01e-7)
+
+
+def test_a_state_with_no_worse_action_is_printed_when_actions_have_several_variables():
+    mdp = {"action": {"order": "0..1", "rush": "bool"}, "state": {"stock": "0..1"}, "start": {"stock": 0}}
+    mdp |= {"next": {"stock": 1}, "cost": "stock * (1 - order)"}
+    assert "1 or more" in run("solve", SHOP | {"mdp": SHOP["mdp"] | mdp})
