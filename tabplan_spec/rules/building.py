@@ -9,6 +9,7 @@ from tabplan_spec.compiled.listing import NO_ROOM, list_outcomes
 from tabplan_spec.compiled.programs import FAULT, Words
 from tabplan_spec.limits import Limits
 from tabplan_spec.rules import exploring
+from tabplan_spec.rules.drifting import refuse_drift
 from tabplan_spec.rules.exploring import CROWDED, FINISHED, LISTED, OUTCOMES, PAIRS, PAST_HORIZON, PAUSED, STATE, Rows
 from tabplan_spec.rules.running import SAMPLE_INSTEAD, ListedRules, over_states, slices
 from tabplan_spec.tables import Floats, Indices, Names, Table
@@ -42,7 +43,7 @@ class _Builder:
         self.sampler = rules.sampler()._replace(memory=self.memory)
         self.groups = rules.groups("step")
         self.at = np.zeros(exploring.DEPTH_END + 1, np.int64)
-        self.probed_at = 0
+        self.probed_at, self.may_drift = 0, True
 
         count = self._list(rules.groups("start"), _NOTHING, _NOTHING)
         self.start = self.lister.probability[:count].copy()
@@ -124,6 +125,9 @@ class _Builder:
         instead = f"{found:,} states are reached so far, of {self.rules.size()} in all; {SAMPLE_INSTEAD}"
         self.limits.check("states", found, self.trees.place / "state", instead)
         self.rules.check_width(found, self.limits)
+        if self.may_drift and found > self.limits.states // 100:
+            self.may_drift = False
+            refuse_drift(self.trees, self.rules.actions, self.limits)
         if outcomes * found / (self.at[STATE] + 1) > 2 * self.limits.outcomes and found > 2 * self.probed_at:
             self.probed_at = found
             if ahead := self._outcomes_ahead():
