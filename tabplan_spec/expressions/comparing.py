@@ -72,7 +72,7 @@ def _contains(at: Builder, source: Node, wanted: Node) -> Node:
         holders = by_text(at, {part: [text for text in texts if part in text] for part in sorted(wanted.type.values)})
         return at.share([look_up(at, holders, wanted)], lambda texts: _contains(at, texts, source))
     if source.op == "data" and isinstance(source.value, list) and isinstance(wanted.type, Text):
-        for name in source.value:
+        for name in (item for item in source.value if isinstance(item, str)):
             _refuse_strangers(wanted, Builder(source.origin).data(name))
     return at.any(at.each(as_list(at, source), lambda item: compare(at, "==", item, wanted, ())))
 

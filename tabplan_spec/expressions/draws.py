@@ -56,9 +56,13 @@ def _uniform(at: Builder, low: Node, high: Node) -> Node:
 
 
 def _categorical(at: Builder, chances: Node) -> Node:
-    if not (isinstance(chances.type, ListOf) and isinstance(chances.type.item, Scalar)):
+    if not isinstance(chances.type, ListOf):
         message = f"is {described(chances.type)}, and a list of probabilities is needed"
-        raise chances.origin.about("wrong-type", message)
+        hint = "`choice(mapping)` draws one of its keys" if isinstance(chances.type, MapOf) else None
+        raise chances.origin.about("wrong-type", message, hint)
+    if not isinstance(chances.type.item, Scalar):
+        message = f"holds {described(chances.type.item)}, and a probability is a number"
+        raise chances.origin.about("wrong-type", message, "write each as `0.25` or `1/4`, with no `%`")
     return _drawn(at, "categorical", at.convert(chances, ListOf(FLOAT)))
 
 
@@ -75,4 +79,6 @@ def _choice(at: Builder, values: Node, chances: Node | None = None) -> Node:
 
 def _chance_of(at: Builder, chances: Node, value: Node) -> Node:
     """0 for a value that the mapping leaves out. A misspelt one shows in the sum."""
-    return at.choose(at.compare("<=", ZERO, position_of(at, chances, value)), look_up(at, chances, value), ZERO)
+    return at.choose(
+        at.compare("<=", ZERO, position_of(at, chances, value)), at.real(look_up(at, chances, value)), ZERO
+    )

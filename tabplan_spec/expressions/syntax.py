@@ -255,6 +255,8 @@ def _check_expression(syntax: Syntax, node: ast.expr) -> None:
         case ast.ListComp() | ast.GeneratorExp():
             if not all(isinstance(loop.target, ast.Name) for loop in node.generators):
                 raise refuse("a loop has one variable: write `for pair in pairs`, then `pair[0]` and `pair[1]`")
+        case ast.Call(func=ast.Attribute(attr="keys" | "values" | "items")):
+            raise refuse("a loop over a mapping gives its keys, as in `sum(table[key] for key in table)`")
         case ast.Call(func=ast.Attribute()):
             raise refuse("call a function by its bare name, as in `sqrt(x)` or `sum(list)`")
         case ast.Call():

@@ -19,7 +19,7 @@ from tabplan_spec.expressions.datatypes import INT, ListOf, Text, as_key
 from tabplan_spec.expressions.lists import by_text, item_at, length, position_of
 from tabplan_spec.expressions.tree import Complaint, Node, Origin, literal
 from tabplan_spec.problems import Place
-from tabplan_spec.spec.mdps import Vector
+from tabplan_spec.spec.mdps import RulesMdp, Vector
 from tabplan_spec.spec.scalars import as_text, unspelt
 from tabplan_spec.tables.names import Space, Variable, written
 
@@ -213,12 +213,12 @@ def _range(name: str, text: str, spec: Spec, place: Place) -> Domain:
     split = text.index("..")
     if ".." in text[split + 1 :] or not (text[:split].strip() and text[split + 2 :].strip()):
         raise place.error("bad-variable", f"`{text}` is not a range", "write `low..high`, with two dots and both ends")
-    ends = []
-    if varying := (names_used(text.replace("..", ",")) or set()) & {*getattr(spec.mdp, "state", ())} - {
-        *spec.parameters
-    }:
+    assert isinstance(spec.mdp, RulesMdp)
+    used = names_used(text.replace("..", ",")) or set()
+    if varying := used.intersection(spec.mdp.state).difference(spec.parameters):
         hint = "give the widest range, and narrow it with `allowed`, as in `allowed: stock + order <= capacity`"
         raise place.error("bad-variable", f"a range is fixed, so it cannot depend on `{min(varying)}`", hint)
+    ends = []
     for end in (text[:split], " " * (split + 2) + text[split + 2 :]):  # padded, so that spans point into the whole
         number = evaluate(end, spec.parameters, place, spec.limits)
         if not isinstance(number, int | float) or number != int(number) or abs(number) > _FARTHEST:

@@ -207,7 +207,7 @@ class Trees:
     def _condition(self, key: str, known: Iterable[str]) -> Node | None:
         if syntax := self._parsed.get(key):
             with self._checking(syntax):
-                _refuse_values_for_a_condition(key, syntax, self.spec.parameters)
+                _refuse_values_for_a_condition(syntax, syntax.tree, self.spec.parameters)
                 return check(syntax, self.scope, known, as_condition=True)
         return None
 
@@ -220,21 +220,24 @@ class Trees:
         return None
 
 
-def _refuse_values_for_a_condition(key: str, syntax: Syntax, parameters: Mapping[str, Any]) -> None:
-    """A table has `terminal: [done]`. Python would take that list, or a number such as 5, as always true."""
-    match syntax.tree:
-        case ast.List() | ast.Tuple():
-            pass
-        case ast.ListComp(generators=loops) if not any(loop.ifs for loop in loops):
-            pass
-        case ast.Constant(value=value) if value not in (0, 1):
-            pass
-        case ast.Name(id=name) if parameters.get(name, 0) not in (0, 1):
-            pass
-        case _:
+def _refuse_values_for_a_condition(syntax: Syntax, part: ast.expr, parameters: Mapping[str, Any]) -> None:
+    """Python would take `[done]`, which is how a table says it, or the 5 of `x == 4 or 5`, as always true."""
+    match part:
+        case ast.BoolOp():
+            for operand in part.values:
+                _refuse_values_for_a_condition(syntax, operand, {})  # a parameter there may be a switch
             return
-    hint = "write a condition, such as `x == 5` or `x in [a, b]`; join several with `and`, `or`, `all` or `any`"
-    raise builder_of(syntax).origin.about("wrong-type", f"is not a condition, and `{key}` needs one", hint)
+        case ast.ListComp():
+            is_value = not any(loop.ifs for loop in part.generators)
+        case ast.Constant():
+            is_value = part.value not in (0, 1)
+        case ast.Name():
+            is_value = parameters.get(part.id, 0) not in (0, 1)
+        case _:
+            is_value = isinstance(part, ast.List | ast.Tuple)
+    if is_value:
+        hint = "write one such as `x == 5` or `x in [a, b]`; join several with `and`, `or`, `all` or `any`"
+        raise syntax.error(part, "wrong-type", f"`{syntax.quote(part)}` is not a condition", hint)
 
 
 def _names_in(syntax: Syntax) -> list[str]:

@@ -117,5 +117,5 @@ def test_hopeless_loops_are_refused_long_before_the_limit_is_reached():
 
     parameters = Counting(k=1)
     with pytest.raises(SpecError, match="too many steps"):
-        evaluate("sum(k for i in range(999) for j in range(999) for m in range(999))", parameters)
-    assert parameters.reads < 500_000
+        evaluate("sum(k for i in range(9999) for j in range(999))", parameters, limits=Limits(expression_work=100_000))
+    assert parameters.reads < 10_000

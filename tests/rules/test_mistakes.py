@@ -28,6 +28,10 @@ SEASONS = {"state": {"s": ["low", "high"]}, "start": {"s": "low"}}
         ({**SEASONS, "reward": "[1, 2][s]"}, "wrong-type", "mapping"),
         ({**SEASONS, "next": {"s": 1}}, "wrong-type", "a name is needed"),
         ({**SEASONS, "terminal": ["high"]}, "wrong-type", "`[high]` is not a condition"),
+        ({"terminal": "x == 2 or 3"}, "wrong-type", "`3` is not a condition"),
+        ({"parameters": {"p": ["10%", "90%"]}, "reward": "categorical(p)"}, "wrong-type", "no `%`"),
+        ({"parameters": {"p": {"a": 1}}, "reward": "sum(p.values())"}, "not-in-language", "for key in table"),
+        ({**SEASONS, "reward": "s in [[low, high]]"}, "wrong-type", "compares a list with a name"),
         ({"terminal": 3}, "wrong-type", "`x == 5`"),
         ({"parameters": {"goal": 3}, "terminal": "goal"}, "wrong-type", "not a condition"),
         ({"allowed": "x > 0, x < 3"}, "wrong-type", "`and`"),
@@ -132,3 +136,15 @@ def test_a_table_past_a_limit_is_refused(limit, mdp):
     problem = problem_of(rules_of(limits=tp.Limits(**{limit: 5000}), **mdp).table)
     assert problem.code == "over-limit"
     assert f"--limit {limit}=N" in problem.hint
+
+
+def test_a_counter_that_nothing_caps_is_refused_long_before_its_states_are_listed():
+    rules, found = rules_of(state={"x": "0..10**12"}, next={"x": "x + poisson(1)"}), [0]
+    problem = problem_of(lambda: rules.table(lambda _, so_far: found.append(so_far)))
+    assert "`x` keeps reaching new values" in problem.hint
+    assert max(found) < 1_000_000
+
+
+@pytest.mark.parametrize("mdp", [{"next": {"x": "min(x + 1, 4999)"}}, {"next": {"x": "x + 1"}, "horizon": 4999}])
+def test_a_counter_that_stops_in_time_is_listed(mdp):
+    assert rules_of(limits=tp.Limits(states=5000), state={"x": "0..10**12"}, **mdp).table().state_count == 5000
