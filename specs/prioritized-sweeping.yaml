@@ -1,5 +1,5 @@
 # What to look for: both agents learn a short path, but prioritized sweeping makes a small share of Dyna-Q's updates.
-# It updates only values that would change, working backwards from the goal. To count one's updates, add --agent sweeping.
+# It updates only values that would change, working backwards from the goal.
 tabplan: 1
 title: Prioritized sweeping (Sutton and Barto, example 8.4)
 description: The Dyna maze at twice the resolution, with updates chosen at random or by the size of their error.

@@ -16,7 +16,7 @@ from tabplan_spec.cli.figures import counted, print_notes, section, table_of
 from tabplan_spec.cli.plotting import Line, chart
 from tabplan_spec.cli.printing import console, visible
 from tabplan_spec.experiment import Arm, Results
-from tabplan_spec.experiment.sample import MEASURE
+from tabplan_spec.experiment.sample import EXACT_CURVES, MEASURE
 from tabplan_spec.experiment.wording import margin_of, number, quantity_name
 from tabplan_spec.tables import Floats
 
@@ -24,6 +24,7 @@ _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#
 """Okabe and Ito's, which colour-blind readers can tell apart."""
 _MOST_ROWS, _MOST_VERDICTS, _MOST_CHANGES, _MOST_POINTS = 40, 8, 3, 100
 _RATE_WINDOWS, _RUNS_FOR_QUANTILES = 25, 20
+_MOST_COUNTED, _NOTABLY_MORE = 4, 1.5
 _OPTIMAL = "optimal policy"
 
 
@@ -54,13 +55,14 @@ def _curves(results: Results, arms: Sequence[Arm]) -> Iterator[tuple[str, str, l
     first, curves = arms[0], results.curves.filter(pl.col("arm").is_in([arm.index for arm in arms]))
     some = f", for {len(arms)} of the {len(results.arms):,} arms" if len(arms) < len(results.arms) else ""
     ranked_by = results.summary["quantity"][first.index]
-    if first.unit == "episodes" or ranked_by == "episodes":
+    rewards_tell = ranked_by not in EXACT_CURVES
+    if rewards_tell and (first.unit == "episodes" or ranked_by == "episodes"):
         name = "episode_return" if ranked_by == "total_reward" else "episode_steps"
         rows = results.complete_episodes().filter(quantity=name)
         lines = [_thinned(line) for line in _lines(rows, arms, "episode", "mean")]
         early = ", early in the runs" if first.unit == "steps" else ""
         yield quantity_name(name, first.costs).capitalize() + early + some, "episodes", lines
-    elif first.unit == "steps":
+    elif rewards_tell and first.unit == "steps":
         lines = _cumulative(results, arms)
         yield quantity_name("cumulative_reward", first.costs).capitalize() + some, "steps", lines
         yield quantity_name("reward per step", first.costs).capitalize() + some, "steps", list(map(_slope, lines))
@@ -170,6 +172,10 @@ def _figures(rows: Sequence[dict[str, Any]], *keys: str) -> list[list[str]]:
 def _findings(results: Results) -> Iterator[str]:
     verdicts = results.verdicts()
     yield from verdicts[:_MOST_VERDICTS]
+    each = results.summary["updates"] / results.summary["runs"]
+    if len(each) <= _MOST_COUNTED and each.sort()[-1] > _NOTABLY_MORE * each.sort()[0]:
+        counts = (f"{arm.name} {updates:,.0f}" for arm, updates in zip(results.arms, each, strict=True))
+        yield f"Updates in a run: {'; '.join(counts)}."
     if len(results.arms) > _MOST_ROWS or len(verdicts) > _MOST_VERDICTS:
         yield "More arms were run than are shown here: --out and --json give them all."
 

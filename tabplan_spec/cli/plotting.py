@@ -37,7 +37,7 @@ def chart(
     lines = [line for line in lines if np.isfinite(line.y).any()]
     if not lines:
         return Text.assemble((title, "bold"), ": no finite value to draw")
-    name_width = min(max(len(line.name) for line in lines), _NAME_WIDTH)
+    name_width = min(max(len(visible(line.name)) for line in lines), _NAME_WIDTH)
     canvas = _Canvas(lines, max(min(width, _WIDEST) - _AXIS_WIDTH - name_width - 3, 20))
     text = Text.assemble((title, "bold"), (" (log scale)" if canvas.is_logarithmic else "", "dim"), "\n")
     marked = {canvas.column_of(mark) for mark in marks if canvas.left <= mark < canvas.right}
@@ -52,13 +52,19 @@ def chart(
                 *(chr(_BLANK + dots), lines[owner].style) if dots else ("┊" if column in marked else " ", "dim")
             )
         if row in names:
-            text.append(f" {visible(names[row].name)[:name_width]}", names[row].style)
+            text.append(f" {_shortened(visible(names[row].name), name_width)}", names[row].style)
         text.rstrip()
         text.append("\n")
     text.append(_x_axis(canvas, unit, marked), "dim")
     if ascii_only:
         text.plain = text.plain.translate(_ASCII)
     return text
+
+
+def _shortened(name: str, width: int) -> str:
+    """In the middle, for it is their ends that tell the arms of a sweep apart."""
+    head = width // 3
+    return name if len(name) <= width else f"{name[:head]}..{name[head + 2 - width :]}"
 
 
 def _x_axis(canvas: _Canvas, unit: str, marked: set[int]) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 
 from tabplan_spec.fit import chosen_label
 from tabplan_spec.spec import Spec, slots
+from tabplan_spec.spec.agents import AgentSpec
 from tabplan_spec.spec.jobs import Unit
 
 Point = tuple[dict[str, Any], Spec]
@@ -45,6 +46,8 @@ class Arm:
     costs: bool
     """Every reward and value of this arm is a cost."""
     measures: list[str]
+    is_passive: bool = False
+    """What it learns does not change how it acts, so its rewards say nothing of it."""
 
 
 def chosen_labels(spec: Spec, wanted: str | Sequence[str] | None) -> list[str]:
@@ -54,6 +57,12 @@ def chosen_labels(spec: Spec, wanted: str | Sequence[str] | None) -> list[str]:
     labels = [wanted] if isinstance(wanted, str) else wanted or list(spec.agents)
     chosen = {chosen_label(spec, label) for label in labels}
     return [label for label in spec.agents if label in chosen]
+
+
+def is_passive(agent: AgentSpec) -> bool:
+    act = agent.act
+    follows_a_policy = isinstance(act, slots.Random) or (isinstance(act, slots.Fixed) and act.policy != "greedy")
+    return agent.keeps_values and follows_a_policy
 
 
 def described(settings: dict[str, Any]) -> str:

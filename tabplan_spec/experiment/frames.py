@@ -13,7 +13,7 @@ import polars as pl
 
 from tabplan_spec.engine.log import checkpoints_of
 from tabplan_spec.experiment.arms import Arm, as_text
-from tabplan_spec.experiment.sample import BY_EPISODE, COUNTS, CURVES, MEASURE, Sample
+from tabplan_spec.experiment.sample import BY_EPISODE, COUNTS, CURVES, EXACT_CURVES, MEASURE, Sample
 from tabplan_spec.experiment.statistics import QUANTILES, Moments, interval, paired, quantiles
 from tabplan_spec.tables import Floats
 
@@ -84,12 +84,12 @@ class Frames:
         return zip(self._arms, self._samples, strict=True)
 
     def _values(self, arm: Arm, quantity: str) -> Floats:
-        return self._samples[arm.index].totals[quantity]
+        return self._samples[arm.index].values(quantity)
 
     def _statistics(self, arm: Arm, quantity: str) -> dict[str, Any]:
         values, optimal = self._values(arm, quantity), self._optima.get(arm.world)
         is_comparable = quantity == "greedy_value" or arm.unit != "updates"
-        best = optimal.totals.get(quantity) if optimal and is_comparable else None
+        best = optimal.values(quantity) if optimal and is_comparable and quantity in optimal.totals else None
         regret, sign = dict.fromkeys(_INTERVAL, np.nan), direction(arm, quantity)
         if best is not None and quantity in (*_REWARDS, self._ranked_by[arm.world]):
             regret = paired(sign * best, sign * values)
@@ -149,17 +149,18 @@ class Frames:
 
     def _telling_quantity(self, arms: Sequence[Arm]) -> str:
         """The total reward, unless it cannot tell agents apart."""
-        if arms[0].unit == "updates":
-            kept = self._samples[arms[0].index].totals
-            return next((name for name in ("greedy_value", "value_error") if name in kept), "total_reward")
+        if arms[0].unit == "updates" or all(arm.is_passive for arm in arms):
+            for name in EXACT_CURVES:
+                if all(name in self._samples[arm.index].totals for arm in arms):
+                    return name
         rewards = np.concatenate([self._values(arm, "total_reward") for arm in arms])
         if np.ptp(rewards) > 0:
             return "total_reward"
         gain = direction(arms[0], "total_reward") * rewards[0]
         if arms[0].unit == "episodes" and gain > 0:  # as in a maze that pays at its goal: sooner is better
             return "real_steps"
-        is_cut = any(self._values(arm, "cut_episodes").any() for arm in arms)
-        if arms[0].unit == "steps" and gain < 0 and not is_cut:  # as where each step costs 1: more goals are better
+        some_end = any(self._values(arm, "episodes").any() for arm in arms)
+        if arms[0].unit == "steps" and gain < 0 and some_end:  # as where each step costs 1: more goals are better
             return "episodes"
         return "total_reward"
 

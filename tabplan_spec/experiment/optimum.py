@@ -26,6 +26,7 @@ LABEL = "optimal policy"
 _ALWAYS_AFFORDABLE = 50_000_000
 """Steps, updates or multiplications: a few tenths of a second."""
 _WORK_TO_SOLVE_AN_OUTCOME = 50
+_SMALL_REWARD = 0.01
 
 
 class NoOptimum(Exception):
@@ -89,6 +90,9 @@ def _optimal_bench(world: World) -> Bench:
 
 def _optimal_settings(spec: Spec) -> dict[str, Any]:
     settings: dict[str, Any] = {"agents": {LABEL: {"act": {"kind": "fixed", "policy": "optimal"}}}}
+    largest = float(abs(Mdp.from_spec(spec).table.reward).max(initial=0))
+    if 0 < largest < _SMALL_REWARD:  # or else every policy might be optimal, to within the tolerance
+        settings["solve.tolerance"] = spec.solve.tolerance * largest
     if spec.experiment.updates:
         settings |= {"experiment.steps": 1, "experiment.curves": ["greedy_value"]}  # only its value is wanted
     return settings

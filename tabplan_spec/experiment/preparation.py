@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from tabplan_spec.experiment.arms import Arm, Point, described, worlds_of
+from tabplan_spec.experiment.arms import Arm, Point, described, is_passive, worlds_of
 from tabplan_spec.experiment.bench import Bench
 from tabplan_spec.experiment.crew import Crew
 from tabplan_spec.fit import misfits
@@ -74,6 +74,7 @@ class Preparation:
             changes=[at_step for at_step, _ in spec.phases()[1:]],
             costs=stage.mdp.costs,
             measures=list(stage.measures),
+            is_passive=is_passive(spec.agents[label]),
         )
         self.arms.append(arm)
 

@@ -158,7 +158,8 @@ class Stored(Results):
     def __init__(self, folder: Path, manifest: dict[str, Any]) -> None:
         self.folder, self._path, self._manifest = folder, folder.absolute(), manifest
         self.title, self.description, self.seconds = manifest["title"], manifest["description"], manifest["seconds"]
-        self.arms = [Arm(**{field.name: arm[field.name] for field in fields(Arm)}) for arm in manifest["arms"]]
+        known = {field.name for field in fields(Arm)}
+        self.arms = [Arm(**{name: arm[name] for name in known.intersection(arm)}) for arm in manifest["arms"]]
         self._notes = list(manifest["notes"])
 
     @cached_property

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from tabplan_spec.interpreter import Batch
 
 COUNTS = ("real_steps", "updates", "episodes", "cut_episodes", "cut_simulations")
-CURVES = ("cumulative_reward", "greedy_value", "value_error")
+EXACT_CURVES = ("greedy_value", "value_error")
+CURVES = ("cumulative_reward", *EXACT_CURVES)
 BY_EPISODE = ("episode_steps", "episode_return")
 MEASURE = "measures."
 """What stands before a measure's name, so that it is never taken for one of ours."""
@@ -46,6 +47,11 @@ class Sample:
         series["episode_steps"] = Moments.of(episodes["steps"], finished)
         series["episode_return"] = Moments.of(episodes["reward"], finished)
         return cls(totals, series)
+
+    def values(self, quantity: str) -> NDArray[Any]:
+        """For each run. As a score, `episodes` leaves out those that were cut."""
+        values: NDArray[Any] = self.totals[quantity] - (self.totals["cut_episodes"] if quantity == "episodes" else 0)
+        return values
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {f"totals.{name}": column for name, column in self.totals.items()} | {

@@ -25,7 +25,7 @@ def number(value: float | None, margin: float | None = None) -> str:
     """To four figures or so; or, given the `margin` of its interval, to the digits that mean something."""
     if value is None or not math.isfinite(value):
         return "-" if value is None else str(value)
-    if value and not 1e-4 <= abs(value) < 1e12:
+    if value and not 1e-4 <= max(abs(value), margin or 0) < 1e12:
         return f"{value:.3g}"
     if margin and 1e-9 * abs(value) < margin < math.inf:
         return f"{value:z,.{min(max(1 - math.floor(math.log10(margin)), 0), 8)}f}"

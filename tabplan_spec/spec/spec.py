@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -89,13 +89,22 @@ class Spec:
         for name in self.experiment.sweep:
             place = self.place / "experiment" / "sweep" / name
             try:
-                if self._draft.path_of(name, place)[:2] in (("experiment",), ("experiment", "sweep")):
+                path, values = self._draft.path_of(name, place), self.experiment.sweep[name]
+                if path[0] == "agents" and not self._keeps_labels(path, values):
+                    hint = "write each agent under `agents`: all of them are run at every point"
+                    yield place.problem("unknown-setting", "a sweep cannot add or remove agents", hint, on_key=True)
+                elif path[:2] in (("experiment",), ("experiment", "sweep")):
                     yield place.problem("unknown-setting", "a sweep cannot replace itself", on_key=True)
-                elif name == "mdp" and not all(isinstance(value, dict) for value in self.experiment.sweep[name]):
+                elif name == "mdp" and not all(isinstance(value, dict) for value in values):
                     hint = "write the MDPs out, sweep one of their keys, or run each with --set mdp=PATH"
                     yield place.problem("unknown-setting", "a sweep cannot include other specs", hint, on_key=True)
             except SpecError as error:
                 yield from error.problems
+
+    def _keeps_labels(self, path: Sequence[Any], values: list[Any]) -> bool:
+        if len(path) > 1:
+            return str(path[1]) in self.agents
+        return all(isinstance(value, dict) and set(map(str, value)) == set(self.agents) for value in values)
 
     def unused_parameters(self) -> Iterator[Problem]:
         return unused(self._draft.data, self.place / "parameters")

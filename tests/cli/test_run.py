@@ -68,6 +68,8 @@ def test_the_terminal_shows_curves_the_change_and_who_is_ahead(run):
     [
         (data(runs=1, steps=1), "A single run has no interval"),
         (data(COSTLY | {"cells": {"G": {"terminal": True}}}, steps=300), "Steps per episode"),
+        (data(steps=100), "Updates in a run: direct 100; planner 1,100."),
+        (data(steps=20, sweep={"agents.planner.plan.steps": [5, 50]}), " planner ..r.plan.steps=50)\n"),
         (data(CORRIDOR, episodes=1), "Steps per episode"),
         (data(COSTLY, episodes=300, curves=["greedy_value"], runs=2), "Value of the greedy policy"),
         (data(CORRIDOR, episodes=3, max_episode_steps=2), "cut episodes"),

@@ -10,7 +10,7 @@ from tabplan_spec.experiment.arms import pieces_of
 from tabplan_spec.experiment.sample import Collector, Sample
 from tabplan_spec.interpreter import Runner
 from tabplan_spec.spec.agents import preset_names
-from tests.experiment.specs import CORRIDOR, assert_same, coin, column, data, spec
+from tests.experiment.specs import CORRIDOR, MAZE, assert_same, coin, column, data, spec
 
 DIRECT = {"direct": "q-learning"}
 LOOP = {
@@ -91,6 +91,14 @@ def test_the_optimum_of_a_corridor_is_a_goal_every_four_steps():
     assert list(curve["regret"]) == pytest.approx(list(curve["optimum"] - curve["mean"]))
 
 
+def test_the_optimum_is_found_when_all_rewards_are_below_the_tolerance():
+    def optimum(unit):
+        mdp = MAZE | {"step_reward": -unit, "cells": {"G": {"reward": 100 * unit, "terminal": True}}}
+        return tp.run(spec(mdp, DIRECT, steps=400)).summary["optimum"][0] / unit
+
+    assert optimum(1e-10) == pytest.approx(optimum(1))
+
+
 def test_the_optimum_follows_a_change():
     mdp = CORRIDOR | {"changes": [{"at_step": 200, "map": "S.G.."}]}
     results = tp.run(spec(mdp, DIRECT, runs=3, steps=400))
@@ -149,6 +157,14 @@ def test_where_every_step_costs_the_same_more_goals_are_ahead():
     assert results.summary.select("quantity", "optimum").rows() == [("episodes", 100)] * 2
     assert list(results.summary["regret"]) == pytest.approx(list(100 - results.summary["episodes"] / 20))
     assert results.verdicts()[0].startswith("planner is ahead of direct")
+
+
+def test_a_cut_episode_is_no_goal():
+    mdp = {"kind": "grid", "discount": 1, "step_cost": 1, "map": "S...G", "cells": {"G": {"terminal": True}}}
+    results = tp.run(spec(mdp, runs=20, steps=400, max_episode_steps=10))
+    summary = results.summary
+    assert summary["cut_episodes"].min() > 0
+    assert list(summary["mean"]) == pytest.approx(list((summary["episodes"] - summary["cut_episodes"]) / 20))
 
 
 @pytest.mark.parametrize(
@@ -246,6 +262,8 @@ def test_every_point_is_checked_before_anything_runs():
     ("source", "options", "code"),
     [
         (data(agents={}), {}, "no-agents"),
+        (data(sweep={"agents": [{"a": "q-learning"}]}), {}, "unknown-setting"),
+        (data(sweep={"agents.third": ["sarsa"]}), {}, "unknown-setting"),
         (data(), {"agents": ["planer"]}, "unknown-agent"),
     ],
 )
@@ -299,3 +317,11 @@ def test_validate_knows_the_limits_that_run_keeps(experiment, counted):
     assert [(problem.code, problem.message.split()[2]) for problem in problems] == [("over-limit", c) for c in counted]
     assert list(refusal(source)) == problems
     assert tp.solve(tp.load(source)).start_value > 0
+
+
+def test_agents_that_only_predict_are_ranked_by_their_error():
+    agents = {
+        name: {"act": "random", "learn": "td", "step_size": size} for name, size in [("slow", 0.001), ("apt", 0.1)]
+    }
+    results = tp.run(spec(coin(), agents, episodes=100, curves=["value_error"]))
+    assert results.differences.select("ahead_name", "quantity", "decided").rows() == [("apt", "value_error", True)]

@@ -62,3 +62,10 @@ def test_a_paired_difference_is_that_of_a_paired_t_test():
 )
 def test_numbers_keep_the_digits_that_mean_something(value, margin, text):
     assert number(value, margin) == text
+
+
+@pytest.mark.parametrize(
+    ("value", "margin", "text"), [(3e-15, 0.3, "0.00"), (3e-15, None, "3e-15"), (1234.567, 2.5, "1,234.6")]
+)
+def test_a_figure_has_the_digits_that_its_interval_supports(value, margin, text):
+    assert number(value, margin) == text
