@@ -14,6 +14,7 @@ from tabplan_spec.engine.agent import Agent
 from tabplan_spec.engine.steps import fill_chances
 from tabplan_spec.interpreter.listed import ListedStage
 from tabplan_spec.interpreter.parts import Recipe
+from tabplan_spec.solvers.elimination import MOST_STATES
 from tabplan_spec.spec import slots
 from tabplan_spec.spec.agents import AgentSpec
 from tabplan_spec.tables import Floats, Table
@@ -47,13 +48,13 @@ class Yardstick:
         # A policy often stays the same from one checkpoint to the next, and from run to run.
         kept = 256 if self._table.pair_count < _SMALL_ENOUGH_TO_KEEP else 2
         self._values_of: Callable[[bytes], Floats] = lru_cache(kept)(self._evaluate)
+        self._start_value_of: Callable[[bytes], float] = lru_cache(kept)(self._start_value)
 
     def greedy_value(self, agent: Agent) -> float:
         """The start value of the greedy policy; for an agent without values, of its own."""
         table, q = self._table, agent.values.estimates
         chances = greedy_chances(table, q[self._stage.aligned.pair_ids]) if len(q) else self._acting(agent)
-        starts = self._starts
-        value = float(table.start[starts] @ self._values_of(chances.tobytes())[starts])
+        value = self._start_value_of(chances.tobytes())
         return 0.0 - value if table.costs else value
 
     def value_error(self, agent: Agent) -> float:
@@ -105,6 +106,14 @@ class Yardstick:
 
     def _as_estimated(self, values: Floats) -> Floats:
         return values if self._recipe.agent.learn.kind == "td" else solvers.action_values(self._table, values)
+
+    def _start_value(self, chances: bytes) -> float:
+        table, starts = self._table, self._starts
+        if table.state_count > MOST_STATES:  # fewer are solved for sooner than those that matter are found
+            # A greedy policy often meets few states, and what it does elsewhere changes far more often.
+            chance = np.frombuffer(chances)
+            chances = (chance * reachable(table, pairs=chance > 0)[table.state_of_pair]).tobytes()
+        return float(table.start[starts] @ self._values_of(chances)[starts])
 
     def _evaluate(self, chances: bytes) -> Floats:
         return solvers.policy_values(self._table, np.frombuffer(chances).copy(), strict=False).values
