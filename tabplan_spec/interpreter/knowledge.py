@@ -62,8 +62,18 @@ def learned_table(assembly: Assembly, model: LearnedModel) -> Table:
     action = np.array([index[name] for name in action_names], np.uint32)
     rows = Rows(number[state[kept]], action, number[next_state[kept]], chance[kept], reward[kept])
     note = "This is a learned model: only tried actions are in it, and a state that was never left is terminal."
-    mdp = stage.mdp
-    return from_rows(rows, states, actions, start, discount=mdp.discount, costs=mdp.costs, has_sink=True, notes=(note,))
+    sink, mdp = len(start) - 1, stage.mdp
+    if len(states) == sink and (rows.next_state == sink).any():
+        states = Names.listed("state", [*states, _unused_name(states)])  # the MDP's variables cannot spell it
+    fields = {"discount": mdp.discount, "costs": mdp.costs, "has_sink": len(states) > sink, "notes": (note,)}
+    return from_rows(rows, states, actions, start[: len(states)], **fields)
+
+
+def _unused_name(states: Names) -> str:
+    name = "(end)"
+    while states.find(name) is not None:
+        name += "'"
+    return name
 
 
 def _outcomes(dynamics: LearnedDynamics) -> tuple[NDArray[Any], NDArray[Any], Floats, Floats]:
@@ -83,18 +93,20 @@ def _outcomes(dynamics: LearnedDynamics) -> tuple[NDArray[Any], NDArray[Any], Fl
 def _numbering(
     assembly: Assembly, state: NDArray[Any], next_state: NDArray[Any]
 ) -> tuple[Names, Names | None, NDArray[np.int64], Floats]:
-    """The table's states, a sink last; its actions, if known ahead; each engine state's number in it; the start."""
+    """The table's states; its actions, if known ahead; each engine state's number in it; the start.
+
+    The last number is a sink's, which is among the states only if the MDP itself has one.
+    """
     stage, number = assembly.stage, np.full(len(assembly.stage.first_pair) - 1, NONE)
     if isinstance(stage, ListedStage):
         table, count = stage.table, stage.table.state_count - stage.table.has_sink
         number[stage.aligned.state_ids] = np.arange(table.state_count)
-        codes = np.concatenate([table.states.codes[:count], table.states.codes[-1:]])
-        states, actions = Names(table.states.space, codes), table.actions
+        states, actions = table.states, table.actions
         start = np.append(table.start[:count], 0.0) * np.isin(np.arange(count + 1), number[state])
     else:
         met = np.setdiff1d(np.union1d(state, next_state), [stage.end_state])
         number[met], count = np.arange(len(met)), len(met)
-        states, actions = Names.listed("state", [*map(stage.state_name, met.tolist()), "(end)"]), None
+        states, actions = Names.listed("state", [*map(stage.state_name, met.tolist())]), None
         start = np.zeros(count + 1)
     number[stage.end_state] = count
     if not start.any():

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
@@ -109,6 +110,15 @@ def test_untried_actions_stay_put_or_promise_the_most_until_tried():
         assert agent.action_values("a") == {"x": 3, "y": value}
         agent.observe("a", "y", -1, "end")
         assert rows(agent.model())["a", "y"] == {"end": (1, -1)}
+
+
+@pytest.mark.parametrize(("untried", "ends"), [("skip", []), ("optimistic", ["(end)"])])
+def test_the_end_of_a_learned_model_is_no_other_state(untried, ends):
+    moves = {"a": {"x": [(1, "b", 0)], "y": [(1, "a", 0)]}, "b": {"x": [(1, "a", 2)]}}
+    keys = {"preset": "dyna-q", "model": {"kind": "counts", "untried": untried}}
+    model = taught(keys, [("a", "x", 0, "b"), ("b", "x", 2, "a")], moves).model()
+    assert dict(model.graph().nodes(data="terminal")) == {"a": False, "b": False} | dict.fromkeys(ends, True)
+    assert tp.solve(model).policy["b"] == "x"
 
 
 def test_a_model_grows_past_its_first_room():
