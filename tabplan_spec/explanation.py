@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Any, Literal, NamedTuple
 
 from tabplan_spec.fit import is_deterministic
@@ -48,7 +49,7 @@ def _policy(policy: Any) -> str:
     if isinstance(policy, Mapping):
         sure = [f"{state} → {action}" for state, action in policy.items() if isinstance(action, str)]
         return f"the policy {', '.join(sure)}" if len(sure) == len(policy) <= 4 else "the policy listed in the spec"
-    return f"the policy in {policy.file}"
+    return f"the policy in {PurePath(policy.file).name}"
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@ from hypothesis import given
 
 import tabplan_spec as tp
 from tabplan_spec.explanation import pseudocode
+from tests.documents import TABLE, written
 from tests.engine.test_family import AGENTS
 
 
@@ -41,3 +42,11 @@ def test_every_slot_that_does_something_has_lines(agent):
     assert "acting" in roles
     assert ("direct RL" in roles) == (agent["learn"]["kind"] != "none")
     assert ("planning" in roles) == (agent["plan"]["kind"] != "none" and agent["plan"].get("steps") != 0)
+
+
+def test_a_policy_file_is_named_without_its_folders(tmp_path):
+    policy = written(tmp_path, "state,action\ns,x\n", "policy.csv")
+    spec = tp.load(
+        written(tmp_path, TABLE), settings={"agents.a": {"act": {"kind": "fixed", "policy": {"file": str(policy)}}}}
+    )
+    assert "A ← the action in S of the policy in policy.csv" in [line.text for line in pseudocode(spec, "a")]

@@ -21,10 +21,10 @@ def command(
 ) -> None:
     """Print agents as textbook pseudocode. Presets are expanded, and the numbers are the agent's own."""
     from tabplan_spec.explanation import pseudocode
-    from tabplan_spec.fit import fitting_label
+    from tabplan_spec.fit import chosen_label
 
     spec = options.load_spec(path, settings, limits)
-    labels = [fitting_label(spec, each) for each in ([label] if label or not spec.agents else spec.agents)]
+    labels = [chosen_label(spec, each) for each in ([label] if label or not spec.agents else spec.agents)]
     explained = {each: pseudocode(spec, each) for each in labels}
     if as_json:
         agents = {

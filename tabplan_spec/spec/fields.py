@@ -204,7 +204,8 @@ class Numeric:
             raise wrong_type(self.wanted, value)
         if not self._allows(value):
             shown = described(written) + (f", which is {value:.12g}" if isinstance(written, str) else "")
-            raise Mistake("bad-number", f"expected {self.wanted}, but this is {shown}")
+            hint = f"the largest is {LARGEST_INTEGER}" if self.whole and value > LARGEST_INTEGER else None
+            raise Mistake("bad-number", f"expected {self.wanted}, but this is {shown}", hint)
         return int(value) if self.whole else float(value)
 
     def _allows(self, value: float) -> bool:

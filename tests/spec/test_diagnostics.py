@@ -46,6 +46,7 @@ ROW = "    - {from: s, action: y, %s}\n"
         (TABLE.replace("start: s", "start: [s, T]"), "wrong-type", "[s, T]", "chances"),
         (TABLE.replace("t: s", "t: T") + "agents: {a: sarsa}\nexperiment: {steps: 5}", "terminal-start", "T", "act"),
         (TABLE + "experiment: {sweep: {mdp.horizon: 1..5}}", "wrong-type", "1..5", "each value"),
+        (TABLE + "experiment: {seed: 1e19}", "bad-number", "1e19", "the largest is"),
         (TABLE + "experiment: {steps: 1, episodes: 1}", "conflicting-keys", "episodes", "keep one"),
         (TABLE + "experiment: {curves: [value-error]}", "unknown-choice", "value-error", "`value_error`?"),
         (TABLE + "experiment: {sweep: {discount: [1]}}", "unknown-setting", "discount", "`mdp.discount`?"),
