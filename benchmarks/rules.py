@@ -140,8 +140,8 @@ def from_the_command_line():
         def compiled_models():
             return len(list(Path(cache).glob("*.program-*")))
 
-        yield "car-rental.yaml from file to policy, the first time", str(solve())
-        yield "car-rental.yaml from file to policy, once cached", str(solve())
+        yield "car-rental.yaml from file to policy, the first time", f"{solve().seconds:.2f} s"
+        yield "car-rental.yaml from file to policy, once cached", f"{solve().seconds:.2f} s"
         before = compiled_models()
         solve("--sweep", "moving=[1, 1.5, 2, 2.5, 3]")
         yield "models compiled for a sweep of 5 points after that", str(compiled_models() - before)
