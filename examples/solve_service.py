@@ -4,9 +4,10 @@ python examples/solve_service.py FOLDER [PORT]
 curl -H 'Content-Type: application/json' --data-binary @spec.json http://127.0.0.1:8000
 """
 
+import argparse
 import json
 import math
-import sys
+from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -32,7 +33,7 @@ def answer(body: bytes, root: Path) -> tuple[HTTPStatus, object]:
     return HTTPStatus.OK, {"start_value": value, "error_bound": solution.error_bound, "action": solution.start_action}
 
 
-def service(root: Path, port: int = 8000) -> ThreadingHTTPServer:
+def service(root: Path, port: int) -> ThreadingHTTPServer:
     class Handler(BaseHTTPRequestHandler):
         timeout = 30
 
@@ -57,6 +58,10 @@ def service(root: Path, port: int = 8000) -> ThreadingHTTPServer:
 
 
 if __name__ == "__main__":
-    with service(Path(sys.argv[1]), *map(int, sys.argv[2:])) as server:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path, help="the only one whose files a spec may read")
+    parser.add_argument("port", type=int, nargs="?", default=8000)
+    arguments = parser.parse_args()
+    with service(arguments.folder, arguments.port) as server, suppress(KeyboardInterrupt):
         print(f"Listening on http://127.0.0.1:{server.server_port}", flush=True)
         server.serve_forever()
