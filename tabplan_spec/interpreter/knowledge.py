@@ -13,7 +13,7 @@ from tabplan_spec.engine.models import LearnedModel
 from tabplan_spec.engine.protocols import NONE
 from tabplan_spec.interpreter.assembly import Assembly
 from tabplan_spec.interpreter.listed import ListedStage
-from tabplan_spec.interpreter.stage import Key, Stage
+from tabplan_spec.interpreter.stage import Stage
 from tabplan_spec.tables import Floats, Names, Table
 from tabplan_spec.tables.rows import Rows, from_rows
 from tabplan_spec.tables.table import owners
@@ -35,10 +35,10 @@ def pairs_of(stage: Stage, state: int) -> slice:
     return slice(*stage.first_pair[state : state + 2].tolist())
 
 
-def by_action(stage: Stage, state: int, numbers: NDArray[Any], like: Key = "") -> dict[Any, Any]:
+def by_action(stage: Stage, state: int, numbers: NDArray[Any]) -> dict[Any, Any]:
     """`numbers` has one for each of the state's pairs."""
     first = pairs_of(stage, state).start
-    return {stage.action_of(state, first + each, like): number for each, number in enumerate(numbers.tolist())}
+    return {stage.action_of(state, first + each): number for each, number in enumerate(numbers.tolist())}
 
 
 def by_state(stage: Stage, states: Iterable[int], of_pairs: NDArray[Any]) -> dict[Any, dict[Any, Any]]:
