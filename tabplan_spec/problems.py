@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from os import PathLike
 from typing import Literal, Protocol
 
 Key = str | int
@@ -22,6 +23,11 @@ class Position:
     length: int = 1
     excerpt: str | None = None
 
+    @property
+    def where(self) -> str:
+        """`file:line:column`, or as much of that as is known."""
+        return ":".join(str(part) for part in (self.file, self.line, self.column) if part is not None)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Problem(Position):
@@ -33,8 +39,7 @@ class Problem(Position):
     severity: Literal["error", "warning"] = "error"
 
     def __str__(self) -> str:
-        where = ":".join(str(part) for part in (self.file, self.line, self.column) if part is not None)
-        text = f"{where}: {self.message}" if where else self.message
+        text = f"{self.where}: {self.message}" if self.where else self.message
         return f"{text} ({self.hint})" if self.hint else text
 
 
@@ -86,6 +91,11 @@ class Place:
         self, code: str, message: str, hint: str | None = None, *, span: Span | None = None, on_key: bool = False
     ) -> SpecError:
         return SpecError(self.problem(code, message, hint, span=span, on_key=on_key))
+
+
+def file_error(path: PathLike[str], code: str, message: str, hint: str) -> SpecError:
+    """For what is wrong with a file or a folder as a whole."""
+    return SpecError(Problem(code=code, message=message, hint=hint, file=str(path)))
 
 
 def did_you_mean(word: str, known: Iterable[str], otherwise: str | None = None) -> str | None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated, Any
 
 import typer
@@ -35,11 +34,11 @@ class Commands(TyperGroup):
     """Command NAME is the function `command` of the module cli/NAME.py, imported only when it is wanted."""
 
     def list_commands(self, ctx: Any) -> list[str]:
-        return [name for name in COMMANDS if find_spec(f"{__package__}.{name}")]
+        return list(COMMANDS)
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
-        if cmd_name not in self.list_commands(ctx):
-            self.commands = {name: self.get_command(ctx, name) for name in self.list_commands(ctx)}  # to suggest one
+        if cmd_name not in COMMANDS:
+            self.commands = {name: self.get_command(ctx, name) for name in COMMANDS}  # to suggest one
             return None
         alone = typer.Typer(add_completion=False, rich_markup_mode=None)
         alone.command(cmd_name)(import_module(f"{__package__}.{cmd_name}").command)

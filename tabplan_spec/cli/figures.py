@@ -1,4 +1,4 @@
-"""Numbers, headings and plain tables, as the commands about exact values show them."""
+"""Numbers, headings and plain tables, as the commands show them."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from tabplan_spec.cli.printing import console, visible
+from tabplan_spec.prose import counted as counted
+from tabplan_spec.prose import rounded_up
 from tabplan_spec.spec import Spec
 from tabplan_spec.tables import Table
 from tabplan_spec.tables.names import written
@@ -43,17 +45,11 @@ def column_of(values: Iterable[float], bound: float = 0.0, digits: int = 5) -> C
 
 
 def proof(bound: float) -> str:
-    """The bound is rounded up, so that it stays one."""
-    unit = 10.0 ** math.floor(math.log10(bound)) if bound else 1
-    return f"Proved to within {math.ceil(bound / unit) * unit:.1g}, then rounded."
+    return f"Proved to within {rounded_up(bound)}, then rounded."
 
 
 def percent(share: float) -> str:
     return "<0.1%" if 0 < share < 0.0005 else ">99.9%" if 0.9995 <= share < 1 - 1e-9 else f"{share:.1%}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def table_of(headers: Sequence[str], rows: Iterable[Sequence[str | Text]], right: Iterable[int] = ()) -> Grid:
@@ -88,13 +84,18 @@ def section(heading: str, *parts: RenderableType | None) -> None:
 def opening(spec: Spec | None, table: Table, is_average: bool, *facts: str) -> Text:
     """The title, and a line on what was solved."""
     horizon = table.horizon or (spec and spec.mdp.horizon)
-    about = [counted(table.state_count - table.has_sink, "state")]
+    about = [counted(table.own_state_count, "state")]
     if horizon:
         about.append(counted(horizon, "period"))
     if is_average or table.discount < 1 or not horizon:
         about.append("long-run average" if is_average else f"discount {written(table.discount)}")
     title = f"{visible(spec.title)}\n" if spec and spec.title else ""
     return Text.assemble((title, "bold"), (", ".join([*about, *["must end"] * table.must_end, *facts]), "dim"))
+
+
+def print_title(title: str | None) -> None:
+    if title:
+        console().print(Text(visible(title), "bold"))
 
 
 def print_notes(notes: Iterable[str]) -> None:

@@ -74,8 +74,7 @@ def rendered(problem: Problem) -> Text:
     margin = " " * len(str(problem.line or ""))
     text = Text.assemble((f"{problem.severity}[{problem.code}]", colour), (f": {visible(problem.message)}\n", "bold"))
     if problem.file:
-        where = ":".join(str(part) for part in (problem.file, problem.line, problem.column) if part is not None)
-        text += Text.assemble((f"{margin}--> ", "blue"), f"{visible(where)}\n")
+        text += Text.assemble((f"{margin}--> ", "blue"), f"{visible(problem.where)}\n")
     if problem.excerpt and problem.column:
         line, before, length = _window(visible(problem.excerpt), problem.column - 1, problem.length)
         text += Text.assemble((f"{margin} |\n{problem.line} | ", "blue"), f"{line}\n")

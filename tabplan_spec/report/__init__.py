@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from tabplan_spec.problems import file_error
 from tabplan_spec.report.focus import Focus
 from tabplan_spec.report.page import Page
 
@@ -34,12 +35,12 @@ def stored_page(folder: Path, focus: Focus = Focus()) -> Page:
     """The report of what `run --out` or `solve --out` wrote in a folder; of the later, if both did."""
     from tabplan_spec.exact.folder import SOLUTION
     from tabplan_spec.exact.replacing import read_index
-    from tabplan_spec.experiment.folder import MANIFEST, refusal
+    from tabplan_spec.experiment.folder import MANIFEST
 
     found = [path for path in (folder / MANIFEST, folder / SOLUTION.index) if path.is_file()]
     if not found:
         hint = "give a folder that `tabplan run SPEC --out DIR` or `tabplan solve SPEC --out DIR` wrote"
-        raise refusal(folder, "not-results", "there are no results here", hint)
+        raise file_error(folder, "not-results", "there are no results here", hint)
     latest = max(found, key=lambda path: path.stat().st_mtime_ns)
     if latest.name == MANIFEST:
         from tabplan_spec.experiment import load_results
@@ -49,7 +50,7 @@ def stored_page(folder: Path, focus: Focus = Focus()) -> Page:
 
     index = read_index(folder, SOLUTION)
     if index is not None and index["tabplan"] != 1:
-        raise refusal(latest, "unknown-format", "these results are in a later format", "upgrade tabplan-spec")
+        raise file_error(latest, "unknown-format", "these results are in a later format", "upgrade tabplan-spec")
     if index is None or not solutions.is_whole(index):
-        raise refusal(latest, "damaged-results", "this file is damaged", "solve again, into another folder")
+        raise file_error(latest, "damaged-results", "this file is damaged", "solve again, into another folder")
     return solutions.stored_page(folder, index, focus)

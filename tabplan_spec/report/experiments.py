@@ -17,13 +17,14 @@ from tabplan_spec.experiment.wording import quantity_name
 from tabplan_spec.explanation import pseudocode
 from tabplan_spec.mdp import Mdp
 from tabplan_spec.problems import SpecError
+from tabplan_spec.prose import counted
 from tabplan_spec.report.comparison import comparison
 from tabplan_spec.report.curves import curve_figures
 from tabplan_spec.report.focus import Focus, written_settings
 from tabplan_spec.report.page import Block, Code, Note, Page, Section
 from tabplan_spec.report.replay import MOST_FILMS, replay
 from tabplan_spec.report.solutions import labelled, solution_blocks, source_of
-from tabplan_spec.report.style import COLOURS, counted, spread
+from tabplan_spec.report.style import COLOURS, spread
 from tabplan_spec.report.sweeps import sweep_figure
 from tabplan_spec.report.trees import tree_figure
 from tabplan_spec.spec import slots

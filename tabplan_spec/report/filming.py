@@ -12,7 +12,6 @@ import numpy as np
 import polars as pl
 
 from tabplan_spec.exact.frames import columns
-from tabplan_spec.exact.listing import own_states
 from tabplan_spec.interpreter.listed import ListedStage
 from tabplan_spec.interpreter.tracing import Tracer
 from tabplan_spec.report.focus import Focus
@@ -60,7 +59,7 @@ class Film:
         stages = [stage for stage in self.tracer.assembly.stages if isinstance(stage, ListedStage)]
         tables = [stage.table for stage in stages]
         self.maps = [map_of(stage.spec) for stage in stages]
-        states = [pl.DataFrame(columns(table.states)).head(own_states(table)) for table in tables]
+        states = [pl.DataFrame(columns(table.states)).head(table.own_state_count) for table in tables]
         axes = axes_of(pl.concat(states, how="diagonal_relaxed"))
         actions = [name for table in tables for name in (table.actions if len(table.actions) <= len(MOVES) else [""])]
         sides = map_axes(axes, actions, self.maps)

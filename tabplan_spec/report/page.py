@@ -15,8 +15,9 @@ import altair as alt
 import jinja2
 
 from tabplan_spec.atomic import replacing_file
-from tabplan_spec.problems import Place, did_you_mean
+from tabplan_spec.problems import did_you_mean
 from tabplan_spec.report.style import Chart, finished
+from tabplan_spec.safekeeping import check_replaceable
 
 if TYPE_CHECKING:
     from tabplan_spec.explanation import Line
@@ -93,9 +94,8 @@ class Page:
 
     def write(self, path: Path) -> Path:
         """Only an earlier report is ever replaced, and only by a whole one."""
-        if path.exists() and not _is_report(path):
-            hint = "move it away, or write the report elsewhere with `tabplan report DIR --out FILE`"
-            raise Place().error("output-exists", f"{path} was not written by tabplan, and would be replaced", hint)
+        hint = "move it away, or write the report elsewhere with `tabplan report DIR --out FILE`"
+        check_replaceable(path, _SIGNATURE, hint)
         text = self._html(self.sections, self.source)
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing_file(path) as file:
@@ -142,11 +142,6 @@ class Charts(Mapping[str, Chart]):
 
     def _figures(self) -> Iterator[Figure]:
         return (block for section in self._sections for block in section.blocks if isinstance(block, Figure))
-
-
-def _is_report(path: Path) -> bool:
-    with path.open("rb") as file:
-        return _SIGNATURE in file.read(200)
 
 
 @cache

@@ -13,9 +13,8 @@ import polars as pl
 
 from tabplan_spec.exact import Solution
 from tabplan_spec.exact.frames import state_frame
-from tabplan_spec.exact.listing import own_states
 from tabplan_spec.exact.replacing import is_as_written
-from tabplan_spec.problems import Problem, SpecError
+from tabplan_spec.problems import file_error
 from tabplan_spec.report.focus import Focus
 from tabplan_spec.report.plane import Axis
 from tabplan_spec.spreadsheet.cells import unguarded
@@ -50,7 +49,7 @@ class Plan:
     @classmethod
     def of_solution(cls, solution: Solution, focus: Focus) -> Plan:
         table = solution.table
-        listing = solution.listing(_periods(own_states(table), table.horizon or 1, focus))
+        listing = solution.listing(_periods(table.own_state_count, table.horizon or 1, focus))
         frame = state_frame(listing, None)
         count = len(listing.states.space.variables)
         actions = frame[:, count : count + len(table.actions.space.variables)]
@@ -63,7 +62,7 @@ class Plan:
         for path in paths:
             if not is_as_written(path, digests):
                 message, hint = "this file has changed or gone since it was written", "solve again, into another folder"
-                raise SpecError(Problem(code="damaged-results", message=message, hint=hint, file=str(path)))
+                raise file_error(path, "damaged-results", message, hint)
         states, actions = result["state_columns"], result["action_columns"]
         keys, chosen = [f"s{at}" for at in range(len(states))], [f"a{at}" for at in range(len(actions))]
         values, (*_, value_name) = _scan(paths[0], [*keys, "value"])

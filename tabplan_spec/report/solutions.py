@@ -14,6 +14,7 @@ import yaml
 from tabplan_spec.loading import load
 from tabplan_spec.mdp import Mdp
 from tabplan_spec.problems import SpecError
+from tabplan_spec.prose import rounded_up
 from tabplan_spec.report.focus import Focus, written_settings
 from tabplan_spec.report.grids import grid_figure, map_of
 from tabplan_spec.report.page import Block, Figure, Note, Page, Section, Table
@@ -144,7 +145,7 @@ def _blocks(plan: Plan, spec: Spec | None, table: Transitions | None, focus: Foc
 def _chosen_pairs(plan: Plan, table: Transitions) -> set[int]:
     """A plan's rows begin with the table's states, in the first period if there are periods."""
     pairs = set()
-    for state, action in enumerate(plan.actions.head(table.state_count - table.has_sink).rows()):
+    for state, action in enumerate(plan.actions.head(table.own_state_count).rows()):
         if None not in action:
             variables = [variable.name for variable in table.actions.space.variables]
             chosen = table.actions.find(dict(zip(variables, action, strict=True)))
@@ -200,11 +201,7 @@ def _facts(summary: Summary) -> dict[str, str]:
 
 
 def _bound(error: float | None) -> str:
-    """Rounded up, so that it is still true."""
-    if not error or math.isinf(error):
-        return number(error)
-    unit = 10.0 ** math.floor(math.log10(error))
-    return f"{math.ceil(error / unit) * unit:.1g}"
+    return rounded_up(error) if error and math.isfinite(error) else number(error)
 
 
 def _sweep(results: list[Summary], kept: list[int], focus: Focus) -> Iterator[Block]:

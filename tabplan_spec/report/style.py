@@ -131,10 +131,6 @@ def number(value: float | None, digits: int = 4) -> str:
     return text.replace("-", "−").replace("inf", "∞")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def shortened(text: str, most: int) -> str:
     """Cut in the middle, because long names most often differ at one end or the other."""
     return text if len(text) <= most else f"{text[: (most - 1) // 2]}…{text[-(most // 2) :]}"

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import networkx as nx
 
+from tabplan_spec.prose import counted
 from tabplan_spec.report.networks import Edge, Node, action_node, network, state_node
 from tabplan_spec.report.page import Block, Figure, Note, Page, Section, Table
-from tabplan_spec.report.style import BLUE, GREY, counted, number, shortened
+from tabplan_spec.report.style import BLUE, GREY, number, shortened
 
 if TYPE_CHECKING:
     from tabplan_spec.decisions import Decision

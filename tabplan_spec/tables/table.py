@@ -67,6 +67,11 @@ class Table:
         return len(self.first_pair) - 1
 
     @property
+    def own_state_count(self) -> int:
+        """Without the sink."""
+        return self.state_count - self.has_sink
+
+    @property
     def pair_count(self) -> int:
         return len(self.action)
 
