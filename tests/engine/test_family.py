@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
@@ -187,11 +187,16 @@ AGENTS = st.fixed_dictionaries(
         ),
     }
 )
+ONE_STEP = {"s": {"x": [(1, "end", 1)]}, "end": {}}
 
 
 # Each combination that runs is compiled afresh, so few are tried unless the profile asks for many.
+# The examples could not run, and cost nothing to refuse.
 @settings(max_examples=settings.default.max_examples // 4)
 @given(moves(terminal=True), AGENTS)
+@example(ONE_STEP, {"act": "greedy", "plan": "uniform"})
+@example(ONE_STEP, {"act": "rollout"})
+@example(ONE_STEP, {"act": "ucb", "learn": "expected-sarsa"})
 def test_every_combination_of_slots_is_refused_with_a_reason_or_runs(moves, agent):
     try:
         spec = spec_of(moves, {"a": agent}, steps=60, max_episode_steps=9, curves=["greedy_value", "value_error"])
