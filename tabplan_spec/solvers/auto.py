@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tabplan_spec.solvers import bellman, elimination, ordering
+from tabplan_spec.solvers.brackets import TOLL
 from tabplan_spec.solvers.job import Job, Solved
 from tabplan_spec.solvers.methods import NAMED, NO_OVERSHOOT, policy_iteration
 from tabplan_spec.solvers.proof import converges, proved
@@ -71,6 +72,7 @@ def towards(rows: Rows, ends: Mask, order: Indices, job: Job) -> Solved:
     near = ordering.reordered(rows, np.concatenate([order, np.flatnonzero(far).astype(np.uint32)]), ends)
     guess = ordering.first_guess(near.rows)
     search = Search(near.rows, job, ending=guess.policy if rows.discount == 1 else None)
+    search.toll = TOLL if search.may_wander else 0.0
     if job.method == "auto" and not search.is_small:
         search.values = guess.values
         if converges(search, _while_sweeping_helps(search, guess)):

@@ -27,6 +27,8 @@ class Search:
         self._widest = int(np.diff(rows.first_outcome).max(initial=0))
         self._least_cost = -float(rows.reward.max(initial=-np.inf)) - job.doubt
         self._first_gap, self._done = 0.0, 0.0
+        self.toll = 0.0
+        """A share of the largest value that `evaluate_policy` charges for each step, so that no policy wanders."""
 
     def back_up(self, *, from_zero: bool = False) -> None:
         """`backed` becomes the backup of `values`, and the policy greedy. Values of zero need no look ahead."""
@@ -119,8 +121,15 @@ class Search:
         self.follow_policy()
         self.accept()
         residual: Floats = self.backed - self.values
+        if self.toll:
+            residual[self.policy >= 0] -= self.toll * self.size
         needed = max(self.goal / 10, EPSILON * self.size) / max(np.abs(residual).max(), 1e-300)
         self.values += self.job.linear.solve(self._chain, residual, min(max(accuracy, needed, 1e-12), 0.1))
+
+    @property
+    def may_wander(self) -> bool:
+        """Nothing limits the steps of a good policy, and some are free."""
+        return self.ending is not None and bool((self.rows.reward == 0).any())
 
     @property
     def is_small(self) -> bool:

@@ -34,15 +34,18 @@ class Moves(Protocol):
 
 def state_graph(moves: Moves, pairs: Mask | None = None) -> csr_array[Any]:
     """An edge from each state to each successor of its pairs, or of those among `pairs`. Edges may repeat."""
-    from scipy.sparse import csr_array
-
     first, targets = moves.first_outcome, moves.next_state
     if pairs is not None and not pairs.all():
         lengths = np.diff(first)
         first, targets = run_starts(lengths * pairs), targets[np.repeat(pairs, lengths)]
-    states = len(moves.first_pair) - 1
-    edges = (np.ones(len(targets), bool), targets.astype(np.int32), first[moves.first_pair].astype(np.int32))
-    return csr_array(edges, shape=(states, states))
+    return _graph(first[moves.first_pair], targets)
+
+
+def _graph(first: Indices, targets: Indices) -> csr_array[Any]:
+    from scipy.sparse import csr_array
+
+    edges = (np.ones(len(targets), bool), targets.astype(np.int32), first.astype(np.int32))
+    return csr_array(edges, shape=(len(first) - 1,) * 2)
 
 
 def breadth_first(graph: csr_array[Any], sources: Mask) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
@@ -76,31 +79,44 @@ def strong_components(moves: Moves, pairs: Mask | None = None) -> Labels:
     return connected_components(graph, connection="strong")[1].astype(np.int64)
 
 
+def joined_by(moves: Moves, outcomes: Mask) -> Labels:
+    """The groups of states that these outcomes join, whichever way they lead."""
+    from scipy.sparse.csgraph import connected_components
+
+    first = run_starts(outcomes)[moves.first_outcome]  # type: ignore[arg-type]
+    graph = _graph(first[moves.first_pair], moves.next_state[outcomes])
+    return connected_components(graph, directed=False)[1].astype(np.int64)
+
+
 def end_components(moves: Moves, pairs: Mask) -> tuple[Labels, Mask]:
     """The largest sets of states in which a policy made of `pairs` can stay, visiting all, and the pairs that stay."""
     owner, states = owners(moves.first_pair), len(moves.first_pair) - 1
     if not pairs.any():
         return np.full(states, -1), pairs
-    loops = pairs & _stays_in(moves, np.arange(states))
+    loops = pairs & stays_in(moves, np.arange(states))
     kept, label = pairs & ~loops, np.arange(states)
     while _drop_pairs_into_stuck_states(moves, kept, np.zeros(states, bool)):
         label = strong_components(moves, kept)
-        leaving = kept & ~_stays_in(moves, label)
+        leaving = kept & ~stays_in(moves, label)
         if not leaving.any():
             break
         kept &= ~leaving
         label = np.arange(states)
     inside = kept | loops
-    members = marked(owner[inside], states)
-    numbered = np.full(states, -1)
+    return renumbered(label, marked(owner[inside], states)), inside
+
+
+def renumbered(label: Labels, members: Mask) -> Labels:
+    """The same groups of `members`, counted from 0."""
+    numbered = np.full(len(label), -1)
     numbered[members] = np.unique(label[members], return_inverse=True)[1]
-    return numbered, inside
+    return numbered
 
 
 def sure_to_reach(moves: Moves, targets: Mask) -> tuple[Mask, Mask]:
     """The states from which some policy reaches `targets` with probability 1, and the pairs that keep that open."""
     owner = owners(moves.first_pair)
-    kept = ~targets[owner] & ~_stays_in(moves, np.arange(len(targets)))
+    kept = ~targets[owner] & ~stays_in(moves, np.arange(len(targets)))
     while True:
         sure = reaching(moves, targets, kept)
         if sure[owner[kept]].all() and not (kept & may_enter(moves, ~sure)).any():
@@ -124,7 +140,7 @@ def _any_outcome(moves: Moves, outcomes: Mask) -> Mask:
     return np.logical_or.reduceat(outcomes, moves.first_outcome[:-1]) if len(outcomes) else outcomes
 
 
-def _stays_in(moves: Moves, label: Labels) -> Mask:
+def stays_in(moves: Moves, label: Labels) -> Mask:
     """The pairs whose every outcome has the label of their own state."""
     compact = label.astype(np.int32)
     own = np.repeat(compact, np.diff(moves.first_outcome[moves.first_pair]))

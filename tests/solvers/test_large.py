@@ -8,8 +8,10 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 from benchmarks import solve as models
+from tabplan_spec import SpecError
 from tabplan_spec.compiled import threads
 from tabplan_spec.solvers import chances, occupancy, optimum, policy_values
+from tests.strategies import table_of
 
 SHAPES = {
     "mixes quickly": lambda: models.scattered(600, 4, 10, discount=0.999),
@@ -32,6 +34,14 @@ def moves(table):
     return sparse.csr_array(arrays, shape=(table.pair_count, table.state_count), copy=True)
 
 
+def attained_by(table, pair):
+    live = pair >= 0
+    equations = sparse.eye_array(live.sum()) - table.discount * moves(table)[pair[live]][:, live]
+    values = np.zeros(table.state_count)
+    values[live] = spsolve(equations.tocsc(), table.reward[pair[live]])
+    return values
+
+
 def greatest_gain(table, values):
     """The most that any one action adds to `values`."""
     return (table.reward + table.discount * moves(table) @ values - values[table.state_of_pair]).max()
@@ -42,10 +52,7 @@ def test_the_policy_attains_the_values_and_cannot_be_improved(shape):
     table = SHAPES[shape]()
     answer = optimum(table)
     live = answer.pair >= 0
-    chain = moves(table)[answer.pair[live]][:, live]
-    equations = (sparse.eye_array(live.sum()) - table.discount * chain).tocsc()
-    attained = np.zeros(table.state_count)
-    attained[live] = spsolve(equations, table.reward[answer.pair[live]])
+    attained = attained_by(table, answer.pair)
     slack = 1e-10 * np.abs(attained).max()
     assert answer.error_bound <= 1e-6
     assert np.abs(attained - answer.values).max() <= answer.error_bound + slack
@@ -95,3 +102,27 @@ def test_progress_only_rises_and_ends_complete(criterion):
     assert len(set(shares)) > 2
     assert shares == sorted(shares)
     assert shares[-1] == 1
+
+
+@pytest.mark.parametrize(("side", "slip", "holes"), [(100, 2 / 3, 0.1), (60, 0.2, 0.1), (40, 0.001, 0.12)])
+def test_the_best_chance_of_crossing_a_lake_on_which_a_policy_can_wander_for_ages(side, slip, holes):
+    table = models.slippery(side, slip, 0, holes, 0, 1, discount=1)
+    answer = optimum(table)
+    assert answer.error_bound <= 1e-6
+    assert np.abs(attained_by(table, answer.pair) - answer.values).max() <= answer.error_bound + 1e-9
+    assert greatest_gain(table, answer.values) <= 2 * answer.error_bound
+    assert answer.values.max() <= 1 + answer.error_bound
+
+
+@pytest.mark.parametrize("method", ["auto", "policy-iteration"])
+def test_a_lead_that_is_level_to_rounding_at_every_step_still_counts(method):
+    """Only 16 lucky steps in a row reach the better prize, so trying gains 1e-16 a step; but trying is free."""
+    cash = {"cash": [(1, "T", 1)]}
+    moves = {i: {"try": [(0.1, i + 1, 0), (0.9, 0, 0)], **cash} for i in range(16)} | {16: {"win": [(1, "T", 2)]}}
+    padding = {f"far{i}": cash for i in range(300)}
+    try:
+        answer = optimum(table_of(moves | padding | {"T": {}}, discount=1), method=method)
+    except SpecError as error:
+        assert error.problems[0].code == "tolerance-not-reached"
+    else:
+        assert abs(answer.values[0] - 2) <= answer.error_bound
