@@ -47,7 +47,7 @@ def from_rows(rows: Rows, states: Names, actions: Names, start: Floats, **fields
     return Table(
         first_pair=run_starts(np.bincount(rows.state[firsts].astype(np.intp), minlength=len(states))),
         action=rows.action[firsts].astype(np.uint32),
-        reward=np.where(is_even, rows.reward[firsts], np.add.reduceat(probability * rows.reward, firsts)).astype(float),
+        reward=np.where(is_even, rows.reward[firsts], _sums(probability * rows.reward, firsts)).astype(float),
         first_outcome=run_starts(lengths),
         next_state=rows.next_state.astype(np.uint32),
         probability=probability,
@@ -194,3 +194,9 @@ def _merged(rows: Rows) -> Rows:
     firsts = np.flatnonzero(_differs(key[order], rows.reward[order]))
     kept = rows.select(order[firsts])
     return Rows(kept.state, kept.action, kept.next_state, np.add.reduceat(rows.probability[order], firsts), kept.reward)
+
+
+def _sums(terms: Floats, firsts: Integers) -> Floats:
+    """Exactly 0 where terms cancel to within rounding: at discount 1, a fair bet must not gain 4e-16 for ever."""
+    sums = np.add.reduceat(terms, firsts)
+    return np.where(np.abs(sums) <= 2.0**-50 * np.add.reduceat(np.abs(terms), firsts), 0.0, sums)

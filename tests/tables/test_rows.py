@@ -37,3 +37,9 @@ def test_a_terminal_state_may_be_written_as_staying_put_for_nothing():
     built = table(("a", "x", "z"), ("z", "x", "z"), start={"a": "3/4", "z": "1/4"})
     assert built.terminal.tolist() == [False, True]
     assert np.array_equal(built.start, [0.75, 0.25])
+
+
+def test_a_fair_bet_pays_exactly_nothing():
+    fair = table(("a", "bet", "a", 0.3, -7), ("a", "bet", "z", "1 - 0.3", 3))
+    slanted = table(("a", "bet", "a", 0.3, -7), ("a", "bet", "z", 0.7, 3.000000001))
+    assert (fair.reward[0], slanted.reward[0]) == (0, pytest.approx(-7e-10, rel=1e-4, abs=0))
