@@ -49,7 +49,7 @@ def evaluate(
     table = unrolled(task.mdp.table, task.mdp.limits)
     is_optimal = isinstance(written, str) and written == "optimal"
     chance = None if is_optimal else policies.stated(written, table, task.spec, place)
-    with stopwatch() as seconds:
+    with stopwatch(*task.libraries) as seconds:
         optimum = _optimum(task, table, progress)
         if chance is None:
             if isinstance(optimum, SpecError):

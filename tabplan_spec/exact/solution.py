@@ -35,7 +35,7 @@ def solve(
     """
     task = Task.of(source, method, tolerance, criterion, at_step)
     table = task.mdp.table
-    with stopwatch() as seconds:
+    with stopwatch(*task.libraries) as seconds:
         answer = task.optimum(table, progress)
     return Solution(table, answer, task.mdp.spec, seconds())
 

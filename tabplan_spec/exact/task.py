@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from os import PathLike
 from typing import Any, cast
 
@@ -49,6 +50,16 @@ class Task:
         mdp = source if isinstance(source, Mdp) else Mdp.from_spec(cast(Spec, spec), at_step)
         return cls(mdp, spec, method, tolerance or written.tolerance, cast(Criterion, criterion))
 
+    @property
+    def libraries(self) -> tuple[str, ...]:
+        """What the solvers are likely to import. Most discounted jobs are spared the wait for SciPy."""
+        table = self.mdp.table
+        wanted = {
+            "scipy.sparse.csgraph": table.discount == 1 or self.criterion == "average",
+            "scipy.optimize": self.method == "linear-programming",
+        }
+        return tuple(name for name, is_wanted in wanted.items() if is_wanted and table.horizon is None)
+
     def optimum(self, table: Table, progress: Progress | None) -> Answer:
         return optimum(
             table,
@@ -72,8 +83,10 @@ def from_start(table: Table, values: Floats) -> float:
 
 
 @contextmanager
-def stopwatch() -> Iterator[Callable[[], float]]:
-    """Gives a function that tells, afterwards, the seconds spent on anything but compiling and loading kernels."""
+def stopwatch(*libraries: str) -> Iterator[Callable[[], float]]:
+    """Gives a function that tells, afterwards, the seconds spent other than on compiling and loading code."""
+    for name in ("numpy.ma", *libraries):  # Numba imports the first when it first sees an array
+        import_module(name)
     compiling: list[float] = []
     began = time.perf_counter()
     with install_timer("numba:compiler_lock", compiling.append):

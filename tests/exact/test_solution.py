@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -108,3 +110,19 @@ def test_action_values_are_one_step_of_look_ahead(table):
         ahead = sum(table.probability[o] * solution.values[table.next_state[o]] for o in table.outcomes(pair))
         assert value == approx(table.reward[pair] + table.discount * ahead)
         assert loss == approx(solution.values[index] - value, abs=1e-5)
+
+
+@pytest.mark.parametrize("method", ["auto", "linear-programming"])
+def test_the_seconds_leave_out_the_loading_of_libraries(method):
+    program = f"""
+import sys, tabplan_spec as tp
+from tabplan_spec.exact.task import Task
+solve = Task.optimum
+def watched(*arguments):
+    before, answer = set(sys.modules), solve(*arguments)
+    print(*{{"numpy.ma", "scipy.sparse", "scipy.sparse.csgraph", "scipy.optimize"}} & set(sys.modules) - before, end="")
+    return answer
+Task.optimum = watched
+tp.solve({ROBOT!r}, method={method!r}, criterion="average")
+"""
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout == ""
