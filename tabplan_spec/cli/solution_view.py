@@ -62,6 +62,8 @@ def print_solution(solution: Solution, state: str | None, rows: int) -> None:
         most = _ACTIONS_SHOWN if state is None else rows
         actions = action_table(listing, index, _value(solution), solution.error_bound, most)
         section(f"Actions in {state_title(table.states, table.states[index])}", *actions)
+    elif state is not None:
+        section("", Text(visible(f"{state_title(table.states, table.states[index])} is terminal: it has no actions.")))
     if (listing.chosen >= 0).any():
         _print_policy(solution, listing, rows)
     print_notes([*solution.notes, *_remarks(solution, listing)])

@@ -211,3 +211,7 @@ def test_a_state_with_no_worse_action_is_printed_when_actions_have_several_varia
     mdp = {"action": {"order": "0..1", "rush": "bool"}, "state": {"stock": "0..1"}, "start": {"stock": 0}}
     mdp |= {"next": {"stock": 1}, "cost": "stock * (1 - order)"}
     assert "1 or more" in run("solve", SHOP | {"mdp": SHOP["mdp"] | mdp})
+
+
+def test_asking_about_a_terminal_state_gets_an_answer():
+    assert "0,2 is terminal: it has no actions." in lines("solve", grid_spec(["S.G"], discount=0.9), "--state", "0,2")
