@@ -66,10 +66,8 @@ def without_long_cycles(rows: Rows, ends: Mask, job: Job) -> Solved | None:
 
 
 def towards(rows: Rows, ends: Mask, order: Indices, job: Job) -> Solved:
-    """Solve with the states renumbered by nearness to `ends`. At discount 1, `order` must hold them all."""
-    far = np.ones(rows.states, bool)
-    far[order] = False
-    near = ordering.reordered(rows, np.concatenate([order, np.flatnonzero(far).astype(np.uint32)]), ends)
+    """Solve with the states renumbered by nearness to `ends`. At discount 1, `order` must hold all others."""
+    near = ordering.reordered(rows, order, ends)
     guess = ordering.first_guess(near.rows)
     search = Search(near.rows, job, ending=guess.policy if rows.discount == 1 else None)
     search.toll = TOLL if search.may_wander else 0.0

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from tabplan_spec.compiled import inline, kernel, unsigned
 from tabplan_spec.solvers.rows import Derived, Integers, Rows, derive, keeping
 from tabplan_spec.tables import Floats, Indices
-from tabplan_spec.tables.paths import Mask
+from tabplan_spec.tables.paths import Mask, marked
 from tabplan_spec.tables.table import run_starts
 
 _STATES_IN_A_SLICE = 200_000
@@ -55,7 +55,8 @@ def nearest_first(rows: Rows, ends: Mask) -> Indices:
 
 
 def reordered(rows: Rows, order: Indices, ends: Mask) -> Derived:
-    """The model with its states renumbered in `order`, which lists them all, and with `ends` made terminal."""
+    """The model with its states renumbered in `order`, those it leaves out last, and with `ends` made terminal."""
+    order = np.concatenate([order, np.flatnonzero(~marked(order, rows.states)).astype(np.uint32)])
     index = np.empty(rows.states, np.int64)
     index[order] = np.arange(rows.states)
     counts = np.where(ends, 0, np.diff(rows.first_pair))[order]
@@ -90,9 +91,7 @@ def routes(rows: Rows, pairs: Mask, targets: Mask) -> Integers:
     """A policy made of `pairs` that heads for `targets`; -1 where it has arrived, or cannot."""
     allowed = keeping(rows._replace(reward=np.full(len(pairs), -1.0), discount=1.0), pairs)
     order = nearest_first(allowed.rows, targets)
-    lost = np.ones(rows.states, bool)
-    lost[order] = False
-    near = reordered(allowed.rows, np.concatenate([order, np.flatnonzero(lost).astype(np.uint32)]), targets | lost)
+    near = reordered(allowed.rows, order, targets | ~marked(order, rows.states))
     return allowed.policy_above(near.policy_above(first_guess(near.rows).policy))
 
 

@@ -72,7 +72,8 @@ class Search:
             shifted = (discount * (self.high - self.low) / 2 + 2 * self.slack) / (1 - discount)
             if shifted < bound / 4:
                 middle = discount * (self.high + self.low) / 2 / (1 - discount)
-                bound, shift = shifted + 4 * EPSILON * abs(middle), middle
+                # The discount's own rounding counts at every step of the shift, as `slack` counts it for the values.
+                bound, shift = shifted + EPSILON * abs(middle) * (4 + 0.25 / (1 - discount)), middle
         return bound * (1 + 8 * EPSILON), shift
 
     @property

@@ -41,9 +41,14 @@ def total(rows: Rows, job: Job, *, must_end: bool) -> Solved:
 def shortest_paths(rows: Rows, ends: Mask, job: Job) -> Solved:
     """For a model in which every policy that may never reach `ends` loses without limit."""
     order = ordering.nearest_first(rows, ends)
-    if len(order) < rows.states:
+    if len(order) == rows.states:
+        return auto.towards(rows, ends, order, job)
+    lost = ~marked(order, rows.states)
+    if lost.all() or (paths.may_enter(rows, lost) & ~lost[rows.owner]).any():
         return _avoiding_dead_ends(rows, ends, lambda safe, its_ends: shortest_paths(safe, its_ends, job))
-    return auto.towards(rows, ends, order, job)
+    # Nothing leads into these dead ends, as with the walled-off cells of a map, so the model needs no pruning.
+    solved = auto.towards(rows, ends | lost, order, job)
+    return solved._replace(values=np.where(lost, -np.inf, solved.values))
 
 
 def _avoiding_dead_ends(rows: Rows, ends: Mask, solve: Callable[[Rows, Mask], Solved]) -> Solved:

@@ -64,8 +64,8 @@ def test_a_rare_way_out_of_a_cycle_that_costs(chance):
 
 
 def test_the_bound_covers_a_discount_that_no_float_holds():
-    table = table_of(sure(s={"x": ("s", 1)}), discount=0.9999999)
-    for result in optimum(table), policy_values(table, np.ones(1)):
+    table = table_of({"s": {"x": [(1, "s", 1)]}}, discount=0.9999999)
+    for result in optimum(table), optimum(table, method="value-iteration"), policy_values(table, np.ones(1)):
         assert 1e-4 < abs(result.values[0] - 1e7) <= result.error_bound <= 1e-2
 
 
@@ -172,3 +172,11 @@ def test_a_model_that_has_already_ended(method, discount, criterion):
 )
 def test_requests_that_make_no_sense(horizon, options, code):
     assert refusal(table_of(FOREST, discount=0.9, horizon=horizon), **options).code == code
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_dead_end_that_nothing_leads_into_is_infinite_there_alone(method):
+    moves = sure(s={"go": ("T", -5), "dither": ("s", -1)}, a={"pace": ("b", -1)}, b={"pace": ("a", -1)})
+    table = table_of(moves, discount=1)
+    answer = optimum(table, method=method)
+    assert (answer.values.tolist(), actions(table, answer)) == ([-5, -np.inf, -np.inf, 0], ["go", "pace", "pace"])
