@@ -13,7 +13,7 @@ from tabplan_spec.compiled.callbacks import Answer, Desk
 from tabplan_spec.engine.hosted import TERMINATED, TRUNCATED, EnvironmentWorld
 from tabplan_spec.engine.memory import counter
 from tabplan_spec.engine.protocols import World
-from tabplan_spec.formats.gymnasium import Numbering, SteppedEnvironment, stepped
+from tabplan_spec.formats.gymnasium import SteppedEnvironment, stepped
 from tabplan_spec.interpreter.listed import ListedStage
 from tabplan_spec.interpreter.stage import Key
 from tabplan_spec.mdp import Mdp
@@ -82,10 +82,10 @@ class SteppedStage(ListedStage):
         if isinstance(key, str) or (isinstance(key, Mapping) and self.table.states.find(key) is not None):
             return super().state_of(key, period)
         layers_before = min(period, self.mdp.horizon or 0)
-        return self.aligned.state_ids.item(layers_before * self._layer + _index(self._environment.observations, key))
+        return self.aligned.state_ids.item(layers_before * self._layer + self._environment.observations.index(key))
 
     def pair_of(self, state: int, key: Key) -> int:
-        return super().pair_of(state, key if isinstance(key, str) else _index(self._environment.choices, key))
+        return super().pair_of(state, key if isinstance(key, str) else self._environment.choices.index(key))
 
     def state_name(self, state: int) -> str:
         return "(end)" if state == self._sink else super().state_name(state)
@@ -110,10 +110,3 @@ class SteppedStage(ListedStage):
         if terminated or period == self.mdp.horizon:
             return self._sink, TERMINATED, reward
         return self.aligned.state_ids.item(period * self._layer + seen), TRUNCATED * truncated, reward
-
-
-def _index(numbering: Numbering, element: Any) -> int:
-    try:
-        return numbering.index(element)
-    except (LookupError, TypeError, ValueError):
-        raise ValueError(f"{element!r} is not in the environment's space, {numbering.space}") from None
