@@ -28,7 +28,7 @@ from tabplan_spec.engine.protocols import NONE
 from tabplan_spec.interpreter import Assembly, Recipe, stages_for
 from tabplan_spec.limits import Limits
 from tabplan_spec.mdp import Mdp
-from tabplan_spec.problems import Problem, SpecError
+from tabplan_spec.problems import SpecError, file_error
 from tabplan_spec.spec import Spec
 from tabplan_spec.spec.agents import expanded, read_agent
 from tabplan_spec.tables import Names, Space, Table, Variable
@@ -202,4 +202,4 @@ def _digest(entries: Entries) -> bytes:
 
 
 def _unreadable(path: Path, message: str, hint: str) -> SpecError:
-    return SpecError(Problem(file=str(path), code="unreadable-agent", message=message, hint=hint))
+    return file_error(path, "unreadable-agent", message, hint)

@@ -18,11 +18,10 @@ from tabplan_spec.formats import cassandra, drn, npz
 from tabplan_spec.formats.columns import outcome_frame
 from tabplan_spec.formats.reshaping import looped
 from tabplan_spec.limits import Limits
-from tabplan_spec.problems import Place
+from tabplan_spec.problems import file_error
 from tabplan_spec.spreadsheet import write_sheet
 from tabplan_spec.tables import Table
 from tabplan_spec.tables.periods import unrolled
-from tabplan_spec.textfile import TextFile
 
 WRITTEN = (".yaml", ".yml", ".json", ".csv", ".mdp", ".pomdp", ".drn", ".npz")
 MOST_INLINE_ROWS = 10_000
@@ -69,13 +68,12 @@ def convert(
 
 def check_destination(path: Path, overwrite: bool) -> str:
     """The extension, in lower case."""
-    place = Place(TextFile(path))
     if path.suffix.lower() not in WRITTEN:
         hint = f"end the name in one of {' '.join(WRITTEN)}"
-        raise place.error("unknown-format", "the extension names no format that can be written", hint)
+        raise file_error(path, "unknown-format", "the extension names no format that can be written", hint)
     if path.is_dir() or (os.path.lexists(path) and not overwrite):
-        raise place.error(
-            "file-exists", "this exists already", "choose another name, or pass --force to replace a file"
+        raise file_error(
+            path, "file-exists", "this exists already", "choose another name, or pass --force to replace a file"
         )
     return path.suffix.lower()
 

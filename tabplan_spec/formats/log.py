@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from tabplan_spec.formats.columns import MAY_MEAN_TERMINATED, numbered
 from tabplan_spec.formats.reshaping import Mask, without
 from tabplan_spec.formats.settings import named, settings
+from tabplan_spec.prose import first_few
 from tabplan_spec.spreadsheet import Sheet, read_parquet, read_sheet
 from tabplan_spec.tables import Names, Space, Table, Variable
 from tabplan_spec.tables.rows import Rows, from_rows, start_chances
@@ -156,8 +157,7 @@ def _among(states: NDArray[np.integer], log: _Log) -> Mask:
 
 def _settle_dead_ends(log: _Log, kept: Mask, dead: Mask, mdp: LogMdp) -> tuple[Mask, str]:
     """The rows to keep, and what to tell the reader, when states are reached but never left."""
-    some = ", ".join(f"`{log.states[state]}`" for state in np.flatnonzero(dead)[:5])
-    some += f" and {dead.sum() - 5:,} more" if dead.sum() > 5 else ""
+    some = first_few(np.flatnonzero(dead), 5, lambda state: f"`{log.states[state]}`")
     if mdp.dead_ends == "terminal":
         return kept, f"States that are reached but never left are taken as terminal: {some}."
     if mdp.dead_ends == "avoid":
