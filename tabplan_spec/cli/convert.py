@@ -30,13 +30,12 @@ def command(
     spec = options.load_spec(source, settings, limits)
     with printing.progress_bar("Building") as progress:
         table = Mdp.from_spec(spec, at_step).build(progress)
-    converted = convert(table, destination, title=spec.title, overwrite=force, limits=spec.limits)
+    converted = convert(
+        table, destination, title=spec.title, criterion=spec.solve.criterion, overwrite=force, limits=spec.limits
+    )
     caveats = {
         f"The MDP has `changes`; this is how it stands at step {at_step:,}.": spec.mdp.changes,
         "Rewards that are random in the rules are written as their means.": spec.mdp.kind == "rules",
-        "The criterion is not part of the MDP: solve the file with --set solve.criterion=average.": (
-            spec.solve.criterion == "average"
-        ),
     }
     notes = [*table.notes, *converted.notes, *(note for note, applies in caveats.items() if applies)]
     files = list(map(str, converted.files))

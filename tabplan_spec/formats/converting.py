@@ -23,7 +23,9 @@ from tabplan_spec.spreadsheet import write_sheet
 from tabplan_spec.tables import Table
 from tabplan_spec.tables.periods import unrolled
 
-WRITTEN = (".yaml", ".yml", ".json", ".csv", ".mdp", ".pomdp", ".drn", ".npz")
+_SPECS = (".yaml", ".yml", ".json", ".csv")
+"""These are written as a spec, or with one beside them."""
+WRITTEN = (*_SPECS, ".mdp", ".pomdp", ".drn", ".npz")
 MOST_INLINE_ROWS = 10_000
 
 Create = Callable[[Path], IO[bytes]]
@@ -37,15 +39,23 @@ class Converted:
 
 
 def convert(
-    table: Table, path: Path, *, title: str | None = None, overwrite: bool = False, limits: Limits = Limits()
+    table: Table,
+    path: Path,
+    *,
+    title: str | None = None,
+    criterion: str = "total",
+    overwrite: bool = False,
+    limits: Limits = Limits(),
 ) -> Converted:
     """Write the format that the extension names. Files appear whole or not at all."""
     suffix, files, notes = check_destination(path, overwrite), [], []
-    if table.horizon and suffix != ".npz" and (suffix not in WRITTEN[:4] or np.any(table.final_reward)):
+    if table.horizon and suffix != ".npz" and (suffix not in _SPECS or np.any(table.final_reward)):
         table = unrolled(table, limits)
         notes.append("The horizon is encoded: each state is repeated for each period.")
     if suffix != ".npz" and (lost := [*table.measures, *["a log's counts"] * (table.counts is not None)]):
         notes.append(f"Only .npz holds these, which are left out: {', '.join(lost)}.")
+    if criterion != "total" and suffix not in _SPECS:
+        notes.append(f"The criterion is not part of the MDP: solve the file with --set solve.criterion={criterion}.")
 
     with ExitStack() as stack:
 
@@ -62,7 +72,7 @@ def convert(
         elif suffix in (".mdp", ".pomdp"):
             notes += cassandra.write(table, create(path), limits, observed=suffix == ".pomdp")
         else:
-            notes += _write_spec(table, path, create, title, limits)
+            notes += _write_spec(table, path, create, title, criterion, limits)
     return Converted(files, notes)
 
 
@@ -78,7 +88,9 @@ def check_destination(path: Path, overwrite: bool) -> str:
     return path.suffix.lower()
 
 
-def _write_spec(table: Table, path: Path, create: Create, title: str | None, limits: Limits) -> Iterator[str]:
+def _write_spec(
+    table: Table, path: Path, create: Create, title: str | None, criterion: str, limits: Limits
+) -> Iterator[str]:
     """A table spec, with its rows inside it or in a CSV file."""
     # A terminal start that no row leads to would look like a misspelling, so it keeps a row that stays put.
     is_reached, whole = np.bincount(table.next_state, minlength=table.state_count) > 0, looped(table)
@@ -105,7 +117,8 @@ def _write_spec(table: Table, path: Path, create: Create, title: str | None, lim
     elif rows_path:
         yield f"There are more than {MOST_INLINE_ROWS:,} rows, so they are in {rows_path.name}."
     mdp["transitions"] = {"file": rows_path.name} if rows_path else rows.to_dicts()
-    spec = _given({"tabplan": 1, "title": title, "mdp": _given(mdp)})
+    solve = None if criterion == "total" else {"criterion": criterion}
+    spec = _given({"tabplan": 1, "title": title, "solve": solve, "mdp": _given(mdp)})
     text = (json.dumps(spec, indent=1) + "\n" if spec_path.suffix.lower() == ".json" else _yaml(spec)).encode()
     limits.check("spec_bytes", len(text), table.place, "write .npz instead")
     create(spec_path).write(text)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from tabplan_spec.formats.columns import MAY_MEAN_TERMINATED, numbered
 from tabplan_spec.formats.reshaping import Mask, without
-from tabplan_spec.formats.settings import named, settings
+from tabplan_spec.formats.settings import UNIFORM_START, named, settings
 from tabplan_spec.prose import first_few
 from tabplan_spec.spreadsheet import Sheet, read_parquet, read_sheet
 from tabplan_spec.tables import Names, Space, Table, Variable
@@ -74,7 +74,7 @@ def read(spec: Spec, mdp: LogMdp) -> Table:
         costs=log.costs,
         counts=counts.astype(np.uint32),
         has_sink=bool(is_state[-1]),
-        notes=(_evidence(counts), *notes),
+        notes=(_evidence(counts), *notes, *[UNIFORM_START] * (mdp.start is None)),
         **settings(spec),
     )
     return without(table, ~is_state)

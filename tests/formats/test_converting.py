@@ -100,3 +100,12 @@ def test_the_command_says_what_it_wrote_and_replaces_nothing_unasked(tmp_path, m
     assert (tmp_path / "out.spec.yaml").read_text() == "mine"
     written = convert("out.csv", "--force")
     assert written["files"] == ["out.spec.yaml", "out.csv"] and "POMDP" in written["notes"][0]
+
+
+@pytest.mark.parametrize("suffix", [".yaml", ".json", ".csv", ".npz"])
+def test_a_spec_keeps_the_criterion_and_a_model_file_names_it(tmp_path, suffix):
+    loop = table_of({"s": {"stay": [(1, "s", 3)]}}, discount=1)
+    converted = converting.convert(loop, tmp_path / f"m{suffix}", criterion="average")
+    is_noted = any("solve.criterion=average" in note for note in converted.notes)
+    assert is_noted == (suffix == ".npz")
+    assert tp.solve(converted.files[0], criterion="average" if is_noted else None).gain == pytest.approx(3)

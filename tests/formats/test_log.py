@@ -91,3 +91,8 @@ def test_names_that_look_alike(tmp_path):
 def test_a_column_called_cost_needs_no_naming_and_flags_may_be_letters(tmp_path):
     text = "state,action,Cost,next_state,terminated\na,dear,3,a,T\na,cheap,1,a,F\n"
     assert values_of(table_from(tmp_path, "log.csv", text, **AS_LOG))["a"] == pytest.approx(2)
+
+
+def test_a_start_that_was_not_given_is_noted(tmp_path):
+    assert "no start" in table_from(tmp_path, "log.csv", LOG, **AS_LOG).notes[-1]
+    assert "no start" not in table_from(tmp_path, "log.csv", LOG, start="a", **AS_LOG).notes[-1]
