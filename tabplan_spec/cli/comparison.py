@@ -66,7 +66,8 @@ def _curves(results: Results, arms: Sequence[Arm]) -> Iterator[tuple[str, str, l
         lines = _cumulative(results, arms)
         yield quantity_name("cumulative_reward", first.costs).capitalize() + some, "steps", lines
         yield quantity_name("reward per step", first.costs).capitalize() + some, "steps", list(map(_slope, lines))
-    for name, title in (("greedy_value", "Value of the greedy policy"), ("value_error", "RMS error of the values")):
+    greedy = f"{'Cost' if first.costs else 'Value'} of the greedy policy"
+    for name, title in (("greedy_value", greedy), ("value_error", "RMS error of the values")):
         rows = curves.filter(curve=name)
         if len(rows):
             is_partial = not rows["mean"].is_finite().fill_null(False).all()
@@ -149,7 +150,8 @@ def _comparison(results: Results, quantity: str, rows: Sequence[dict[str, Any]])
     for row, (mean, margin, optimum, regret) in zip(
         rows, _figures(rows, "mean", "margin", "optimum", "regret"), strict=True
     ):
-        spread = f"{number(row['q05'])} to {number(row['q95'])}" if row["runs"] >= _RUNS_FOR_QUANTILES else ""
+        ends = (number(row[end], margin_of(row["q05"], row["q95"])) for end in ("q05", "q95"))
+        spread = " to ".join(ends) if row["runs"] >= _RUNS_FOR_QUANTILES else ""
         cut = f"{row['cut_episodes']:,}" if row["cut_episodes"] else ""
         lines.append([results.arms[row["arm"]].name, mean, margin, spread, optimum, regret, cut])
     return _table(["", quantity, "± (95%)", "middle 90% of runs", "optimal", "regret", "cut episodes"], lines)

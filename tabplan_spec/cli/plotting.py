@@ -97,7 +97,8 @@ class _Canvas:
         return int(self._across(np.array(x)) // 2)
 
     def value_at(self, row: int) -> float:
-        scaled = self._high - (self._high - self._low) * row / (_ROWS - 1)
+        down = row / (_ROWS - 1)
+        scaled = self._high * (1 - down) + self._low * down  # exact at both ends
         return float(f"{self._sign * np.exp(self._sign * scaled) if self.is_logarithmic else scaled:.3g}")
 
     def names_by_row(self) -> dict[int, Line]:

@@ -43,6 +43,7 @@ def quantity_name(quantity: str, costs: bool) -> str:
         "episodes": "episodes finished",
         "episode_steps": "steps per episode",
         "episode_return": "reward per episode",
+        "greedy_value": "greedy cost" if costs else "greedy value",
     }.get(quantity, quantity)
     return words.replace("_", " ").replace("reward", "cost" if costs else "reward")
 

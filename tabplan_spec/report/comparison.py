@@ -61,7 +61,8 @@ def _totals(results: Results, summary: pl.DataFrame) -> Table:
         columns["episodes cut"] = [f"{row['cut_episodes']:,} of {row['episodes']:,}" for row in rows]
     columns = {"agent": [arm.name for arm in arms], **{name: texts for name, texts in columns.items() if any(texts)}}
     more = f" The first {_MOST_ROWS} of {len(summary):,} are listed." * (len(summary) > _MOST_ROWS)
-    return Table(list(columns), list(zip(*columns.values(), strict=True)), "Figures are for one whole run." + more)
+    caption = "Figures are for one whole run" + "; cuts are counted over all the runs" * ("episodes cut" in columns)
+    return Table(list(columns), list(zip(*columns.values(), strict=True)), f"{caption}.{more}")
 
 
 def _shown(row: dict[str, Any], *keys: str) -> str:

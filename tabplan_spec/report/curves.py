@@ -12,11 +12,13 @@ import polars as pl
 
 from tabplan_spec.experiment import Results
 from tabplan_spec.experiment.arms import Arm
+from tabplan_spec.experiment.sample import EXACT_CURVES
 from tabplan_spec.experiment.wording import quantity_name
+from tabplan_spec.interpreter.runner import EPISODES_KEPT
 from tabplan_spec.report.page import Figure
 from tabplan_spec.report.style import HEIGHT, INK, MUTED, OPTIMUM, WIDTH, Chart, colours, extent, legend, plot, ticks
 
-_MOST_POINTS = 500
+_FEWEST_POINTS, _MOST_POINTS = 4, 500
 _MOST_CHANGES = 40
 _UNITS = {"steps": "real steps", "episodes": "episodes", "updates": "updates"}
 _ORDER: dict[str, tuple[str, ...]] = {
@@ -40,15 +42,20 @@ class _Curve:
 def curve_figures(results: Results, arms: Sequence[Arm]) -> Iterator[Figure]:
     """First the curves that the spec asks for, then the one that ranks the arms, then any others that are not flat."""
     chosen = pl.col("arm").is_in([arm.index for arm in arms])
-    totals, episodes = results.curves.filter(chosen), results.episodes.filter(chosen)
-    is_a_race = results.summary["quantity"][arms[0].index] in ("real_steps", "episodes")
+    totals, episodes = results.curves.filter(chosen), results.complete_episodes().filter(chosen)
+    ranked_by = results.summary["quantity"][arms[0].index]
+    is_a_race = ranked_by in ("real_steps", "episodes")
     curves = [*_by_checkpoint(totals, arms[0]), *_by_episode(episodes, arms)]
     by_name = {curve.name: curve for curve in curves}
     order = ("episode_steps",) if is_a_race and "episode_steps" in by_name else _ORDER[arms[0].unit]
-    asked = [by_name[name] for name in ("greedy_value", "value_error") if name in by_name]
-    others = [by_name[name] for name in order if name in by_name]
-    for curve in [*asked, *others[:1], *(curve for curve in others[1:] if curve.rows["mean"].n_unique() > 1)]:
+    asked = [by_name[name] for name in EXACT_CURVES if name in by_name]
+    others = [by_name[name] for name in order if name in by_name and ranked_by not in EXACT_CURVES]
+    for curve in [*asked, *others[:1], *filter(_has_a_shape, others[1:])]:
         yield _figure(curve, arms)
+
+
+def _has_a_shape(curve: _Curve) -> bool:
+    return curve.rows["mean"].n_unique() > 1 and curve.rows["at"].n_unique() >= _FEWEST_POINTS
 
 
 def _by_checkpoint(table: pl.DataFrame, arm: Arm) -> Iterator[_Curve]:
@@ -58,7 +65,10 @@ def _by_checkpoint(table: pl.DataFrame, arm: Arm) -> Iterator[_Curve]:
             gap = " A thin line leaves out the runs in which that policy may never end." * (
                 not rows["mean"].is_finite().all()
             )
-            curve = replace(curve, caption="The exact start value of the greedy policy." + gap)
+            curve = replace(
+                curve,
+                caption=f"The exact {'cost' if arm.costs else 'value'} of the greedy policy, from the start." + gap,
+            )
         elif name == "value_error":
             curve = replace(curve, caption="The RMS distance of the estimates from the exact values.")
         yield curve
@@ -71,9 +81,8 @@ def _by_checkpoint(table: pl.DataFrame, arm: Arm) -> Iterator[_Curve]:
 
 
 def _by_episode(table: pl.DataFrame, arms: Sequence[Arm]) -> Iterator[_Curve]:
-    """Only the episodes that every run finished: a mean over the faster runs alone would flatter."""
-    runs = pl.col("arm").replace_strict({arm.index: arm.runs for arm in arms}, return_dtype=pl.Int64)
-    table = table.filter(pl.col("runs") == runs).rename({"episode": "at"})
+    table = table.rename({"episode": "at"})
+    early = f"A line ends at the last episode that all its runs finished, or after {EPISODES_KEPT:,}."
     lengths = table.filter(quantity="episode_steps").select("arm", "at", step=pl.col("mean").cum_sum().over("arm"))
     for (name,), rows in table.join(lengths, ["arm", "at"], maintain_order="left").group_by("quantity"):
         pooled = math.ceil(extent(rows["at"])[1] / _MOST_POINTS)
@@ -81,8 +90,8 @@ def _by_episode(table: pl.DataFrame, arms: Sequence[Arm]) -> Iterator[_Curve]:
             pl.col("at", "step", *_FIGURES).mean()
         )
         rows = rows.with_columns(finite_mean="mean")
-        caption = f"Each point is the mean of {pooled:,} episodes." * (pooled > 1)
-        yield _Curve(name, quantity_name(name, arms[0].costs), "episodes", rows, caption)
+        words = [early] * (arms[0].unit == "steps") + [f"Each point is the mean of {pooled:,} episodes."] * (pooled > 1)
+        yield _Curve(name, quantity_name(name, arms[0].costs), "episodes", rows, " ".join(words))
 
 
 def _figure(curve: _Curve, arms: Sequence[Arm]) -> Figure:
@@ -108,7 +117,7 @@ def _figure(curve: _Curve, arms: Sequence[Arm]) -> Figure:
         *_optimum(rows, arms, x, y, colour),
         *_changes(rows, arms, x, colour),
         base.mark_line(
-            clip=bool(clipping), point=rows["at"].n_unique() < 4, invalid="break-paths-filter-domains"
+            clip=bool(clipping), point=rows["at"].n_unique() < _FEWEST_POINTS, invalid="break-paths-filter-domains"
         ).encode(y, colour),
         base.mark_circle(size=110, opacity=0, clip=True).encode(y, tooltip=tips),
     ]
@@ -140,7 +149,13 @@ def _vertical(curve: _Curve) -> tuple[alt.Y, float, str]:
         domain = [max(low, later_low - room / 2), min(high, later_high + room / 2)]
         return y.scale(domain=domain, nice=True, zero=False), -math.inf, "The first episodes are off the scale."
     floor = 0.0 if curve.name in ("value_error", "episode_steps") else -math.inf
-    return y.scale(zero=curve.name in ("value_error", "regret"), nice=curve.name != "cumulative_reward"), floor, ""
+    return (
+        y.scale(
+            zero=curve.name in ("value_error", "regret", "cumulative_reward"), nice=curve.name != "cumulative_reward"
+        ),
+        floor,
+        "",
+    )
 
 
 def _partly_finite(rows: pl.DataFrame, x: alt.X, y: alt.Y, colour: alt.Color) -> list[Chart]:

@@ -108,7 +108,12 @@ def legend(names: Sequence[str], title: str | None = None) -> alt.Legend:
 def ticks(values: Any) -> alt.Axis:
     """Whole numbers get no ticks between them."""
     values = np.asarray(values, float)
-    return alt.Axis() if (values[np.isfinite(values)] % 1).any() else alt.Axis(tickMinStep=1, format=",d")
+    if (values[np.isfinite(values)] % 1).any():
+        return alt.Axis()
+    low, high = map(int, extent(values))
+    if 0 < high - low <= 4:  # over so few, tickMinStep still lets halves through, which then read as whole numbers
+        return alt.Axis(values=list(range(low, high + 1)), format=",d")
+    return alt.Axis(tickMinStep=1, format=",d")
 
 
 def ramp(low: float, high: float, stops: Sequence[str] = COOL) -> alt.Scale:

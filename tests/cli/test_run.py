@@ -106,6 +106,11 @@ def test_a_chart_puts_each_line_where_its_values_are():
     assert rows[11].split() == ["0", "+***"]
 
 
+def test_an_axis_from_zero_says_zero():
+    line = Line("a", np.array([0.0, 1.0]), np.array([0.0, 0.11]), "")
+    assert chart("Title", [line], unit="steps", marks=[], width=40).plain.splitlines()[11].split()[0] == "0"
+
+
 def test_ctrl_c_stops_a_step_that_would_take_minutes(tmp_path):
     path, out = tmp_path / "spec.json", tmp_path / "out"
     tp.run(data(steps=1))

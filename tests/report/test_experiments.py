@@ -1,3 +1,4 @@
+import io
 import re
 
 import numpy as np
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 import tabplan_spec as tp
 from tabplan_spec.report.filming import moments
 from tabplan_spec.tracing import Trace
+from tests.experiment.specs import CORRIDOR, coin, data
 from tests.report.drawing import marks, maze, rows_of, texts, words_of
 
 MOVES = {0: "up", 90: "right", 180: "down", 270: "left"}
@@ -113,3 +115,24 @@ def test_a_long_run_of_episodes_is_pooled():
     assert len(means) == 500
     first = results.episodes.filter(pl.col("episode") <= 10, quantity="episode_steps")["mean"].mean()
     assert means[0] == pytest.approx(first)
+
+
+def test_agents_that_only_predict_get_no_charts_of_luck():
+    agents = {"td": {"act": "random", "learn": "td"}}
+    charts = tp.run(data(coin(), agents, episodes=20, curves=["value_error"])).charts()
+    assert "value-error" in charts
+    assert not {"episode-return", "regret"} & set(charts)
+
+
+def test_a_page_says_that_its_episodes_are_only_the_first(tmp_path):
+    page = tp.run(data(coin(), runs=2, steps=1200)).report(tmp_path / "page.html").read_text()
+    assert "or after 1,000." in page
+    assert "first 1,000 episodes of a run, of up to 1,200" in page
+
+
+def test_a_few_episodes_have_a_tick_each():
+    chart = tp.run(data(CORRIDOR, episodes=3)).charts()["episode-steps"]
+    picture = io.StringIO()
+    chart.save(picture, format="svg")
+    labels = re.findall(r">([^<]+)</text>", picture.getvalue())
+    assert labels[: labels.index("episodes")][-3:] == ["1", "2", "3"]
