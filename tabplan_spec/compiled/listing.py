@@ -82,6 +82,8 @@ class Lister(NamedTuple):
     """The mean reward on the way to each successor, without any final reward: see `Sampler.arrive_at`."""
     expected: Floats
     """The expected reward, then the expected measures."""
+    stakes: Floats
+    """[1]: the sum of the sizes of the expected reward's terms."""
     packing: Packing
     memory: Words
     effort: Words
@@ -112,6 +114,7 @@ class Lister(NamedTuple):
             probability=np.empty(capacity),
             reward=np.empty(capacity),
             expected=np.zeros(total_count),
+            stakes=np.zeros(1),
             packing=packing,
             memory=memory,
             effort=np.array([0, most_branches]),
@@ -133,6 +136,7 @@ def list_outcomes(lister: Lister, groups: Words, state: Words, action: Words) ->
     """The number of outcomes, or FAULT or NO_ROOM. `groups` holds the address of each group's code."""
     for i in range(len(lister.expected)):
         lister.expected[i] = 0.0
+    lister.stakes[0] = 0.0
     for word in range(lister.packing.word_count):
         lister.successors[0, word] = 0
     count, lister.probability[0], lister.reward[0], lister.effort[0] = 1, 1.0, 0.0, 0
@@ -150,6 +154,8 @@ def list_outcomes(lister: Lister, groups: Words, state: Words, action: Words) ->
                 lister.probability[new] = max(lister.probability[i] * lister.leaves[j, 0], _LEAST_CHANCE)
                 lister.reward[new] = lister.reward[i] + lister.leaves[j, 1]
         count *= factor
+    if abs(lister.expected[0]) <= 2.0**-50 * lister.stakes[0]:
+        lister.expected[0] = 0.0  # at discount 1, a fair bet must not gain its rounding error for ever
     return count
 
 
@@ -191,6 +197,7 @@ def _list_group(lister: Lister, address: int, state: Words, action: Words) -> in
                 chance = max(lister.branches[branch, 0] * lister.offer[option], _LEAST_CHANCE)
                 for i in range(len(totals)):
                     lister.expected[i] += chance * totals[i]
+                lister.stakes[0] += abs(chance * totals[0])
                 if not _merge(lister, status == PAUSED_AT_DRAW, last, branch, first_value + option, chance):
                     return NO_ROOM
         first, last, draws = last, last + lister.keys.filled[0], draws + 1

@@ -266,3 +266,13 @@ def test_formulas_as_the_engine_calls_them():
     assert math.isnan(step)
     assert "`v` would be 0" in str(rule.error(parts[0]))
     assert "is 1.375, and must be from 0 to 1, in the state t=1,episode=3,visits=4" in str(schedule.error(parts[2]))
+
+
+def test_a_fair_bet_pays_exactly_nothing():
+    keys = {
+        "state": {"x": "0..0"},
+        "action": {"go": ["bet"]},
+        "start": {"x": 0},
+        "reward": "7 if bernoulli(0.3) else -3",
+    }
+    assert tp.solve(tp.load({"tabplan": 1, "mdp": {"kind": "rules", "discount": 1, **keys}})).start_value == 0
