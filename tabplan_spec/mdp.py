@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from tabplan_spec.limits import Limits
 from tabplan_spec.problems import Place
+from tabplan_spec.progress import Progress
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -17,8 +18,6 @@ if TYPE_CHECKING:
     from tabplan_spec.rules import Rules
     from tabplan_spec.spec import Spec
     from tabplan_spec.tables import Table
-
-Progress = Callable[..., None]
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import typer
 
 from tabplan_spec.cli import options, printing
 from tabplan_spec.problems import Problem
+from tabplan_spec.prose import counted
 
 
 def command(
@@ -42,5 +43,5 @@ def command(
 def _verdict(problems: list[Problem]) -> str:
     errors = sum(problem.severity == "error" for problem in problems)
     counts = {"error": errors, "warning": len(problems) - errors}
-    parts = [f"{count} {noun}{'s' * (count > 1)}" for noun, count in counts.items() if count]
+    parts = [counted(count, noun) for noun, count in counts.items() if count]
     return ", ".join(parts if errors else ["valid", *parts])

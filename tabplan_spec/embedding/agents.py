@@ -21,7 +21,7 @@ from tabplan_spec.engine.models import LearnedModel
 from tabplan_spec.engine.protocols import NONE
 from tabplan_spec.fit import agent_misfits, chosen_label
 from tabplan_spec.interpreter import Assembly, Recipe, knowledge, stages_for
-from tabplan_spec.loading import load
+from tabplan_spec.loading import as_spec
 from tabplan_spec.mdp import Mdp
 from tabplan_spec.problems import SpecError
 from tabplan_spec.spec import Spec
@@ -51,7 +51,7 @@ def agent(
             raise TypeError("an agent given by its own keys needs `mdp=`; a whole spec has the key `tabplan`")
         recipe = saving.own_recipe(source, label or "agent", mdp.spec)
     else:
-        spec = source if isinstance(source, Spec) else load(source)
+        spec = as_spec(source)
         recipe = Recipe.of(spec, chosen_label(spec, label))
     world = mdp or Mdp.from_spec(recipe.spec)  # type: ignore[arg-type]
     if problems := agent_misfits(recipe.agent, recipe.place, recipe.spec, world):

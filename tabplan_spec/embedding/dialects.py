@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tabplan_spec.embedding.stepping import is_inside
 from tabplan_spec.interpreter.listed import ListedStage, is_index
 from tabplan_spec.interpreter.stage import Stage
 from tabplan_spec.tables import Names, Table
@@ -72,7 +71,8 @@ class Observations(Dialect):
         if self._are_states_own and type(key) is int:
             return key
         if isinstance(key, np.ndarray) and key.ndim == 1 and (rules := stage.mdp.rules):
-            return rules.states.decode(key.tolist()) if is_inside(rules, key) else tuple(key)
+            is_state = key.dtype.kind in "iu" and rules.is_inside(key.tolist())
+            return rules.states.decode(key.tolist()) if is_state else tuple(key)
         return _number(key) if self._are_states_own else _own(key, self._states, _table(stage).states)
 
     def action(self, key: Any, stage: Stage) -> Any:

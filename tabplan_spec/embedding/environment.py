@@ -5,7 +5,7 @@ from __future__ import annotations
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from tabplan_spec.loading import SpecSource, load
+from tabplan_spec.loading import SpecSource, as_spec
 from tabplan_spec.mdp import Mdp
 from tabplan_spec.spec import Spec
 
@@ -28,7 +28,7 @@ def to_gymnasium(source: Spec | Mdp | SpecSource, *, variables: bool = False) ->
     if isinstance(source, Mdp):
         phases = [(0, source)]
     else:
-        spec = source if isinstance(source, Spec) else load(source)
+        spec = as_spec(source)
         phases = [(at_step, Mdp.from_spec(spec, at_step)) for at_step, _ in spec.phases()]
     first = phases[0][1].spec
     if first and first.mdp.kind == "gymnasium" and (own := unlike_its_table(first)):

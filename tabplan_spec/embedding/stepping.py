@@ -95,25 +95,15 @@ class RulesStepper:
         return self.rules.states.name(state.tolist())
 
     def arrive(self, name: str) -> tuple[Words, bool] | None:
-        try:
-            state = np.array(self.rules.states.encode(name), np.int64)
-        except KeyError:
+        if (codes := self.rules.codes_of(name)) is None:
             return None
-        if not is_inside(self.rules, state):
-            return None
+        state = np.array(codes, np.int64)
         return state, self._checked(_arrive(self._sampler, state)) != GOES_ON
 
     def _checked(self, result: int) -> int:
         if result == FAULT:
             raise self.rules.error(self._sampler)
         return result
-
-
-def is_inside(rules: Rules, codes: NDArray[Any]) -> bool:
-    """Whether there is a whole number for each of the state's variables, in its range."""
-    ranges = rules.trees.state.ranges
-    is_vector = len(codes) == len(ranges) and codes.dtype.kind in "iu"
-    return is_vector and all(low <= code <= high for code, (low, high) in zip(codes.tolist(), ranges, strict=True))
 
 
 def _stream(random: Generator) -> Rng:

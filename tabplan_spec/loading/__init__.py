@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -14,6 +14,7 @@ from tabplan_spec.limits import Limits
 from tabplan_spec.loading.checks import found, has_errors, new_ones, problems_of, slot_problems
 from tabplan_spec.loading.size import size_problems
 from tabplan_spec.problems import Problem, SpecError
+from tabplan_spec.progress import Progress
 from tabplan_spec.spec import Spec
 from tabplan_spec.spec.files import Files
 from tabplan_spec.spec.recovery import Recovered, recovered
@@ -44,6 +45,10 @@ def load(
     return read.spec
 
 
+def as_spec(source: Spec | SpecSource) -> Spec:
+    return source if isinstance(source, Spec) else load(source)
+
+
 def validate(
     source: SpecSource | Spec,
     *,
@@ -51,7 +56,7 @@ def validate(
     settings: Settings = (),
     limits: Limits = Limits(),
     quick: bool = False,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> list[Problem]:
     """Every error and warning, at every point of the sweep. With `quick`, nothing large is built or read."""
     read = Recovered(source, [], True) if isinstance(source, Spec) else _read(source, root, settings, limits)
@@ -91,9 +96,7 @@ def _problems(read: Recovered, quick: bool) -> list[Problem]:
     return read.problems + found(Spec.sweep_problems, read.spec) + problems_of(read.spec, quick)
 
 
-def _sweep_problems(
-    spec: Spec, known: list[Problem], quick: bool, progress: Callable[[int, int], None] | None
-) -> list[Problem]:
+def _sweep_problems(spec: Spec, known: list[Problem], quick: bool, progress: Progress | None) -> list[Problem]:
     """What goes wrong only at some point of the sweep."""
     problems, points = list(known), list(spec.sweep())
     for done, settings in enumerate(points, 1):
@@ -108,8 +111,7 @@ def _problems_at(settings: list[Setting], quick: bool, spec: Spec) -> list[Probl
     point = spec.at(settings)
     problems = problems_of(point, quick)
     if point.kept is not spec.kept and not has_errors(problems):
-        for _, phase in point.phases():
-            phase.kept.clear()  # so that the tables of a long sweep do not pile up
+        point.forget_built()
     return problems
 
 

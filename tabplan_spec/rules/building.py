@@ -1,13 +1,12 @@
 """The table of a rules MDP: driving the kernels, making room, refusing early, and putting the states in order."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from tabplan_spec.compiled.index import RowIndex, enlarged, number_rows
 from tabplan_spec.compiled.listing import NO_ROOM, list_outcomes
 from tabplan_spec.compiled.programs import FAULT, Words
 from tabplan_spec.limits import Limits
+from tabplan_spec.progress import Progress
 from tabplan_spec.rules import exploring
 from tabplan_spec.rules.drifting import refuse_drift
 from tabplan_spec.rules.exploring import CROWDED, FINISHED, LISTED, OUTCOMES, PAIRS, PAST_HORIZON, PAUSED, STATE, Rows
@@ -15,14 +14,12 @@ from tabplan_spec.rules.running import SAMPLE_INSTEAD, ListedRules, over_states,
 from tabplan_spec.tables import Floats, Indices, Names, Table
 from tabplan_spec.tables.table import run_starts
 
-Progress = Callable[[float, float], None] | None
-
 _FIRST_ROOM = 1024
 _PAIRS_PROBED = 1000
 _NOTHING = np.zeros(0, np.int64)
 
 
-def build_table(rules: ListedRules, limits: Limits, seeds: Words | None, progress: Progress) -> Table:
+def build_table(rules: ListedRules, limits: Limits, seeds: Words | None, progress: Progress | None) -> Table:
     trees = rules.trees
     own = [trees.next[domain.variable.name] for domain in trees.own]
     used = [*own, trees.allowed, trees.terminal, trees.reward, trees.final_reward, *trees.measures.values()]
@@ -61,7 +58,7 @@ class _Builder:
             np.empty(_FIRST_ROOM if self.trees.reward.is_random else 0),
         )
 
-    def build(self, progress: Progress) -> Table | None:
+    def build(self, progress: Progress | None) -> Table | None:
         """None if the table was to be stationary, and cannot be."""
         state, allowed = np.zeros(self.width, np.int64), np.zeros(len(self.rules.actions), np.int64)
         deepest = self.trees.mdp.horizon if self.is_stationary and self.trees.mdp.horizon else -1

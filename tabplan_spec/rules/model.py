@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 
 from tabplan_spec.limits import Limits
 from tabplan_spec.problems import SpecError
+from tabplan_spec.progress import Progress
 from tabplan_spec.rules.trees import Trees
 from tabplan_spec.tables import Names, Table
+from tabplan_spec.tables.names import Codes
 
 if TYPE_CHECKING:
     from tabplan_spec.compiled.listing import Lister
@@ -53,9 +55,24 @@ class Rules:
         """Every combination of the action's variables. The table and the sampler number actions in this order."""
         return Names(self.actions, self.trees.action.combinations())
 
+    def is_inside(self, codes: Sequence[int]) -> bool:
+        """Whether there is a code for each of the state's variables, in its range."""
+        ranges = self.trees.state.ranges
+        if len(codes) != len(ranges):
+            return False
+        return all(low <= code <= high for code, (low, high) in zip(codes, ranges, strict=True))
+
+    def codes_of(self, key: str | Mapping[str, Any]) -> Codes | None:
+        """Of a state that is given by its name or its variables; None if the variables allow no such state."""
+        try:
+            codes = self.states.encode(key)
+        except KeyError:
+            return None
+        return codes if self.is_inside(codes) else None
+
     def table(
         self,
-        progress: Callable[[float, float], None] | None = None,
+        progress: Progress | None = None,
         *,
         seeds: NDArray[np.int64] | None = None,
         limits: Limits | None = None,

@@ -231,7 +231,6 @@ Number = Annotated[float, Numeric()]
 NonNegative = Annotated[float, Numeric(least=0)]
 Positive = Annotated[float, Numeric(above=0)]
 Probability = Annotated[float, Numeric(least=0, most=1)]
-Integer = Annotated[int, Numeric(whole=True)]
 Count = Annotated[int, Numeric(whole=True, least=0)]
 PositiveCount = Annotated[int, Numeric(whole=True, least=1)]
 Flag = StrictBool

@@ -120,6 +120,11 @@ class Spec:
         """This spec from step 0, then what each of its `changes` makes of it, with the step at which that starts."""
         return [(0, self), *self._later_phases]
 
+    def forget_built(self) -> None:
+        """Give back the memory of every phase's MDP, so that the tables of a long sweep do not pile up."""
+        for _, phase in self.phases():
+            phase.kept.clear()
+
     def phase(self, at_step: int) -> Spec:
         """The phase in force after `at_step` real steps."""
         return [phase for start, phase in self.phases() if start <= at_step][-1] if at_step > 0 else self
