@@ -19,7 +19,7 @@ from tabplan_spec.engine.history import History
 from tabplan_spec.engine.memory import constant
 from tabplan_spec.engine.models import GivenModel, NoModel
 from tabplan_spec.engine.protocols import NONE, Model, Policy, World
-from tabplan_spec.interpreter.listed import ListedStage, is_index
+from tabplan_spec.interpreter.listed import ListedStage, dated, is_index
 from tabplan_spec.interpreter.stage import Key, Stage
 from tabplan_spec.mdp import Mdp
 from tabplan_spec.policies import Matters
@@ -58,7 +58,7 @@ def rules_tables(mdps: Sequence[Mdp]) -> list[Table]:
         rules, table, before = cast(Rules, mdp.rules), unrolled(mdp.table, mdp.limits), tables[-1]
         carried = before.states.codes[~before.terminal]
         if before.states.space != rules.states:
-            carried = np.array([c for name in before.states if (c := _codes(rules, name))], np.int64)
+            carried = np.array([c for name in before.states if (c := rules.codes_of(name))], np.int64)
         carried = carried.reshape(-1, rules.states.width)
         low, high = np.array(rules.trees.state.ranges).T
         carried = carried[((low <= carried) & (carried <= high)).all(axis=1)]
@@ -66,15 +66,6 @@ def rules_tables(mdps: Sequence[Mdp]) -> list[Table]:
             table = unrolled(rules.table(seeds=carried), mdp.limits)
         tables.append(table)
     return tables
-
-
-def _codes(rules: Rules, key: str | Mapping[str, Any]) -> Codes | None:
-    try:
-        codes = rules.states.encode(key)
-    except KeyError:
-        return None
-    is_inside = all(low <= code <= high for code, (low, high) in zip(codes, rules.trees.state.ranges, strict=True))
-    return codes if is_inside else None
 
 
 class GeneratedStage(Stage):
@@ -148,7 +139,7 @@ class GeneratedStage(Stage):
         return error
 
     def arrive(self, state: int, before: Stage) -> int:
-        codes = _codes(self.rules, before.state_name(state))
+        codes = self.rules.codes_of(before.state_name(state))
         self._placed, self._latest = [], NONE  # the loop may have stepped over what was placed
         return NONE if codes is None else self._place(codes)
 
@@ -162,10 +153,9 @@ class GeneratedStage(Stage):
     def state_of(self, key: Key, period: int) -> int:
         codes = None
         if isinstance(key, str | Mapping):
-            codes = _codes(self.rules, key)
+            codes = self.rules.codes_of(key)
             if codes is None and self._has_periods:
-                dated = f"{key},period={period}" if isinstance(key, str) else {**key, "period": period}
-                codes = _codes(self.rules, dated)
+                codes = self.rules.codes_of(dated(key, period))
         elif is_index(key):
             codes = tuple(self._listed.table.states.codes[self._listed.state_of(key, period)].tolist())
         if codes is None:

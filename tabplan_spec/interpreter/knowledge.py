@@ -99,7 +99,7 @@ def _numbering(
     """
     stage, number = assembly.stage, np.full(len(assembly.stage.first_pair) - 1, NONE)
     if isinstance(stage, ListedStage):
-        table, count = stage.table, stage.table.state_count - stage.table.has_sink
+        table, count = stage.table, stage.table.own_state_count
         number[stage.aligned.state_ids] = np.arange(table.state_count)
         states, actions = table.states, table.actions
         start = np.append(table.start[:count], 0.0) * np.isin(np.arange(count + 1), number[state])

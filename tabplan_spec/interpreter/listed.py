@@ -136,7 +136,7 @@ class ListedStage(Stage):
         if isinstance(key, str | Mapping):
             own = names.find(key)
             if own is None and self._has_periods:
-                own = names.find(f"{key},period={period}" if isinstance(key, str) else {**key, "period": period})
+                own = names.find(dated(key, period))
         elif is_index(key):
             own = self._indexed_state(int(key), period)  # type: ignore[call-overload]
         if own is None:
@@ -148,8 +148,8 @@ class ListedStage(Stage):
     def _indexed_state(self, index: int, period: int) -> int | None:
         """Under a horizon, an index within the first period's states stands for that state in `period`."""
         source = self.mdp.table
-        count = source.state_count - source.has_sink
-        if not 0 <= index < self.table.state_count - self.table.has_sink:
+        count = source.own_state_count
+        if not 0 <= index < self.table.own_state_count:
             return None
         return index if source.horizon is None or index >= count else min(period, source.horizon) * count + index
 
@@ -161,6 +161,11 @@ class ListedStage(Stage):
                 return pair
         offered = ", ".join(f"`{self.action_of(state, pair)}`" for pair in pairs[:12]) + ", ..." * (len(pairs) > 12)
         raise ValueError(f"state `{self.state_name(state)}` has no action {key!r}; it has {offered or 'none'}")
+
+
+def dated(key: str | Mapping[str, Any], period: int) -> str | Mapping[str, Any]:
+    """A state's name or variables, with the period that was left out."""
+    return f"{key},period={period}" if isinstance(key, str) else {**key, "period": period}
 
 
 def is_index(key: object) -> bool:
