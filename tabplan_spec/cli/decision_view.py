@@ -10,14 +10,15 @@ from typing import Any
 from rich.console import RenderableType
 from rich.text import Text
 
-from tabplan_spec.cli.figures import column_of, counted, figure, print_notes, section, table_of, value_name
+from tabplan_spec.cli.figures import column_of, figure, print_notes, print_title, section, table_of, value_name
 from tabplan_spec.cli.printing import console, visible
 from tabplan_spec.decisions import Decision
+from tabplan_spec.prose import counted
 from tabplan_spec.tables.names import written
 
 
 def print_decision(decision: Decision, title: str | None, rows: int, dot: Path | None) -> None:
-    _print_title(title)
+    print_title(title)
     agent, state, action = map(visible, (decision.agent, decision.state, decision.action))
     console().print(
         Text.assemble("In ", (state, "bold"), f", {agent} takes ", (action, "bold cyan"), "."), soft_wrap=True
@@ -36,7 +37,7 @@ def print_decision(decision: Decision, title: str | None, rows: int, dot: Path |
 
 def print_estimates(title: str | None, name: str, summaries: Sequence[Mapping[str, Any]]) -> None:
     """One point of a sweep after another, each with its value and then its measures."""
-    _print_title(title)
+    print_title(title)
     rows = []
     for each in summaries:
         settings = [written(value) for value in each["settings"].values()]
@@ -48,11 +49,6 @@ def print_estimates(title: str | None, name: str, summaries: Sequence[Mapping[st
     episodes = counted(sum(each["episodes"] for each in summaries), "episode")
     section("", table_of(headers, rows, (-3, -2, -1)), f"An estimate, not an exact value: simulated over {episodes}.")
     print_notes(note for each in summaries for note in each["notes"])
-
-
-def _print_title(title: str | None) -> None:
-    if title:
-        console().print(Text(visible(title), "bold"))
 
 
 def _estimated(mean: float, low: float, high: float, optimal: float | None = None) -> list[str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike
 from typing import Any
@@ -17,14 +17,12 @@ from tabplan_spec.decisions.reading import TreeReader
 from tabplan_spec.embedding.agents import Key
 from tabplan_spec.embedding.saving import Keepings
 from tabplan_spec.engine.protocols import NONE
-from tabplan_spec.exact.task import stopwatch
 from tabplan_spec.interpreter import Assembly, Runner, knowledge
 from tabplan_spec.mdp import Mdp
+from tabplan_spec.progress import StagedProgress, stopwatch
 from tabplan_spec.spec import Spec, slots
 from tabplan_spec.spec.agents import AgentSpec
 
-Progress = Callable[..., None]
-"""Told `(done, total, label=)`. The total is None where it is not known."""
 _START_ATTEMPTS = 1000
 
 
@@ -38,7 +36,7 @@ def decide(
     train: bool = True,
     optimum: bool = True,
     nodes: int = 200,
-    progress: Progress | None = None,
+    progress: StagedProgress | None = None,
 ) -> Decision:
     """What an agent does in `state`, which by default is drawn from the MDP's start, and why.
 
@@ -46,7 +44,7 @@ def decide(
     the experiment, unless `train` is false. `source` may also be an `Agent`, for which this counts as `act`.
     `optimum` compares the choice with the best one if the MDP is small. `nodes` is how many states `tree()` shows.
     """
-    report = progress or (lambda *_, **__: None)
+    report = progress or (lambda *_: None)
     if not isinstance(source, embedding.Agent):
         source = embedding.agent(source, label, seed=seed, mdp=mdp)
         source = _trained(source, seed, report) if train and mdp is None else source
@@ -54,13 +52,13 @@ def decide(
         return _decision(assembly, _start(assembly) if number == NONE else number, optimum, nodes, report)
 
 
-def _trained(agent: embedding.Agent, seed: int | None, report: Progress) -> embedding.Agent:
+def _trained(agent: embedding.Agent, seed: int | None, report: StagedProgress) -> embedding.Agent:
     with agent.standing(None) as (assembly, _):
         spec, label = assembly.recipe.spec, assembly.recipe.label
     if spec is None or not learns(assembly.recipe.agent):
         return agent
     runner = Runner(spec if seed is None else spec.at({"experiment.seed": seed}), label, assembly.stages)
-    runner.run(range(1), lambda done: report(done, 1, label="Learning"))
+    runner.run(range(1), lambda done: report(done, 1, "Learning"))
     runner.break_off()
     return embedding.Agent(Keepings.of(runner.assembly, None))
 
@@ -69,14 +67,14 @@ def learns(agent: AgentSpec) -> bool:
     return agent.keeps_values or isinstance(agent.model, slots.Learned)
 
 
-def _decision(assembly: Assembly, state: int, optimum: bool, nodes: int, report: Progress) -> Decision:
+def _decision(assembly: Assembly, state: int, optimum: bool, nodes: int, report: StagedProgress) -> Decision:
     stage, written = assembly.stage, assembly.recipe.agent
     assembly.raise_failure()
     if stage.is_terminal(state):
         raise ValueError(f"the state `{stage.state_name(state)}` is terminal, so there is nothing to decide")
     cuts = int(assembly.agent.clock["cut_simulations"][0])
     with stopwatch() as seconds:
-        pair = assembly.decide(state, lambda: report(0, None, label="Deciding"))
+        pair = assembly.decide(state, lambda: report(0, None, "Deciding"))
     clock = assembly.agent.clock[0]
     decision = Decision(
         agent=assembly.recipe.label,

@@ -11,19 +11,20 @@ from typing import Any
 import numpy as np
 
 from tabplan_spec.compiled.rng import Rng
-from tabplan_spec.decisions.deciding import Progress, learns
+from tabplan_spec.decisions.deciding import learns
 from tabplan_spec.decisions.optimum import solved
 from tabplan_spec.engine import steps
 from tabplan_spec.engine.agent import WORLD_STREAM
 from tabplan_spec.engine.appraisal import Appraisal
 from tabplan_spec.engine.loop import NEVER, POSITION, Interaction, Orders, Status
 from tabplan_spec.engine.protocols import NONE
-from tabplan_spec.exact.task import from_start, stopwatch
+from tabplan_spec.exact.task import from_start
 from tabplan_spec.fit import agent_misfits, chosen_label
 from tabplan_spec.interpreter import Assembly, Recipe, Runner, stages_for
-from tabplan_spec.loading import load
+from tabplan_spec.loading import as_spec
 from tabplan_spec.mdp import Mdp
 from tabplan_spec.problems import Place, SpecError
+from tabplan_spec.progress import StagedProgress, stopwatch
 from tabplan_spec.spec import Spec
 from tabplan_spec.spec.agents import read_agent
 from tabplan_spec.tables import Floats
@@ -71,7 +72,7 @@ def estimate(
     *,
     episodes: int | None = None,
     at_step: int = 0,
-    progress: Progress | None = None,
+    progress: StagedProgress | None = None,
 ) -> Estimate:
     """Simulate one of a spec's agents, or `random`. By default for as many episodes as take a few seconds.
 
@@ -79,7 +80,7 @@ def estimate(
     """
     from tabplan_spec.experiment.statistics import interval
 
-    spec = source if isinstance(source, Spec) else load(source)
+    spec = as_spec(source)
     if episodes is not None and episodes < 2:
         raise Place().error("out-of-range", f"an interval needs at least 2 episodes, and `episodes` is {episodes}")
     spec.limits.check("episodes", episodes or 0, Place())
@@ -88,7 +89,7 @@ def estimate(
     mdp = Mdp.from_spec(spec, spec.phases()[-1][0] if is_trained else at_step)
     if problems := agent_misfits(recipe.agent, recipe.place, spec, mdp):
         raise SpecError(*problems)
-    trials = _Trials(recipe, mdp, episodes, progress or (lambda *_, **__: None))
+    trials = _Trials(recipe, mdp, episodes, progress or (lambda *_: None))
     with stopwatch() as seconds:
         samples = np.array([*trials.after_each_run()]) if is_trained else trials.from_scratch()
     samples[:, 0] *= -1 if mdp.costs else 1
@@ -124,7 +125,7 @@ def _optimal_value(mdp: Mdp) -> float | None:
 
 
 class _Trials:
-    def __init__(self, recipe: Recipe, mdp: Mdp, episodes: int | None, report: Progress) -> None:
+    def __init__(self, recipe: Recipe, mdp: Mdp, episodes: int | None, report: StagedProgress) -> None:
         assert recipe.spec is not None
         self.recipe, self.spec, self.mdp, self.wanted, self.report = recipe, recipe.spec, mdp, episodes, report
         self.is_average = self.spec.solve.criterion == "average"
@@ -143,7 +144,7 @@ class _Trials:
         """A row for each episode: its total, then its measures."""
         assembly = Assembly(self.recipe, stages_for(self.recipe, self.mdp))
         steps.begin(assembly.agent, self.recipe.experiment.seed, 0)
-        return self._episodes(assembly, 0, 1, _FEWEST_EPISODES, lambda done: self.report(done, 1, label="Simulating"))
+        return self._episodes(assembly, 0, 1, _FEWEST_EPISODES, lambda done: self.report(done, 1, "Simulating"))
 
     def after_each_run(self) -> Iterator[Floats]:
         """The mean row of each run."""
@@ -151,7 +152,7 @@ class _Trials:
         for run in range(runs):
 
             def report(done: float, run: int = run) -> None:
-                self.report(run, runs, label="Learning, then simulating")
+                self.report(run, runs, "Learning, then simulating")
 
             runner.run(range(run, run + 1), report)
             runner.assembly.change_at = NEVER
