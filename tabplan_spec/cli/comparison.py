@@ -12,12 +12,13 @@ import polars as pl
 from rich.table import Table
 from rich.text import Text
 
-from tabplan_spec.cli.figures import counted, print_notes, section, table_of
+from tabplan_spec.cli.figures import print_notes, print_title, section, table_of
 from tabplan_spec.cli.plotting import Line, chart
 from tabplan_spec.cli.printing import console, visible
 from tabplan_spec.experiment import Arm, Results
 from tabplan_spec.experiment.sample import EXACT_CURVES, MEASURE
 from tabplan_spec.experiment.wording import margin_of, number, quantity_name
+from tabplan_spec.prose import counted
 from tabplan_spec.tables import Floats
 
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442")
@@ -30,8 +31,7 @@ _OPTIMAL = "optimal policy"
 
 def print_results(results: Results) -> None:
     screen = console()
-    if results.title:
-        screen.print(Text(visible(results.title), "bold"))
+    print_title(results.title)
     arms = _charted(results.arms)
     changes = arms[0].changes if len({tuple(arm.changes) for arm in arms}) == 1 else []
     for title, unit, lines in _curves(results, arms):

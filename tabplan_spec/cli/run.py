@@ -9,6 +9,7 @@ import typer
 
 from tabplan_spec.cli import options, printing
 from tabplan_spec.cli.report import write_beside
+from tabplan_spec.progress import StagedProgress
 
 if TYPE_CHECKING:
     import polars as pl
@@ -66,7 +67,7 @@ def command(
         printing.console().print(printing.visible(said), soft_wrap=True)
 
 
-def _explaining(bar: Callable[..., None]) -> Callable[[float, float | None, str], None]:
+def _explaining(bar: Callable[..., None]) -> StagedProgress:
     """The bar names what is being done. Why that is slow is said once, where there is no bar too."""
     unsaid = {
         "compiling": "Compiling: some seconds for each new kind of agent, this first time only.",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +14,6 @@ from tabplan_spec.spec.agents import AgentSpec
 from tabplan_spec.spec.jobs import Unit
 
 Point = tuple[dict[str, Any], Spec]
-Progress = Callable[[float, float | None, str], None]
 
 _PIECE_WORK = 12_000_000
 """Updates in a piece: some hundredths of a second, beside which handing it out and storing it cost little."""

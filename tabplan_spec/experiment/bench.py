@@ -58,8 +58,7 @@ class Bench:
         self._idle.clear()
         self._stages.clear()
         if self.owns_mdp:
-            for _, phase in self.spec.phases():
-                phase.kept.clear()
+            self.spec.forget_built()
 
 
 class Parcel:

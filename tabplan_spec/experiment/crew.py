@@ -9,18 +9,18 @@ from contextlib import closing, contextmanager, nullcontext
 from typing import Any, TypeVar
 
 from tabplan_spec.compiled.threads import cores
-from tabplan_spec.experiment.arms import Progress
 from tabplan_spec.experiment.bench import Bench
 from tabplan_spec.experiment.cluster import Cluster, connected
 from tabplan_spec.experiment.journal import Journal
 from tabplan_spec.experiment.schedule import TICK, Entry, Schedule
 from tabplan_spec.experiment.threads import Threads
+from tabplan_spec.progress import StagedProgress
 
 Result = TypeVar("Result")
 
 
 class Crew:
-    def __init__(self, threads: Threads, cluster: Cluster | None, progress: Progress | None) -> None:
+    def __init__(self, threads: Threads, cluster: Cluster | None, progress: StagedProgress | None) -> None:
         self.threads, self.cluster, self._progress = threads, cluster, progress
         self.is_watched = progress is not None
         self.doing = "building"
@@ -56,7 +56,7 @@ class Crew:
 
 
 @contextmanager
-def hired(threads: int | None, cluster: Any = None, progress: Progress | None = None) -> Iterator[Crew]:
+def hired(threads: int | None, cluster: Any = None, progress: StagedProgress | None = None) -> Iterator[Crew]:
     with (
         closing(Threads(threads or cores())) as own,
         nullcontext() if cluster is None else connected(cluster) as others,

@@ -14,7 +14,8 @@ from tabplan_spec import __version__
 from tabplan_spec.atomic import replacing_file
 from tabplan_spec.experiment.arms import Point
 from tabplan_spec.experiment.journal import Journal, discard, storing
-from tabplan_spec.problems import Problem, SpecError
+from tabplan_spec.problems import file_error
+from tabplan_spec.safekeeping import digest_of
 
 FORMAT = 1
 TABLES = ("summary", "totals", "differences", "curves", "episodes", "runs")
@@ -38,20 +39,11 @@ def identity_of(points: Sequence[Point], labels: Sequence[str]) -> dict[str, Any
     return {"fingerprint": fingerprint.hexdigest(), "inputs": inputs}
 
 
-def digest_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def versions() -> dict[str, str]:
     from importlib.metadata import version
 
     libraries = {name: version(name) for name in ("numba", "numpy", "scipy", "polars")}
     return {"tabplan-spec": __version__, "python": platform.python_version(), **libraries}
-
-
-def refusal(path: Path, code: str, message: str, hint: str) -> SpecError:
-    return SpecError(Problem(code=code, message=message, hint=hint, file=str(path)))
 
 
 class Folder:
@@ -70,31 +62,33 @@ class Folder:
             is_ours = is_later = False
         if not is_ours:
             hint = "give a folder that `tabplan run --out` wrote, or a new one"
-            raise refusal(file, "not-results", "this is not the manifest of an experiment", hint)
+            raise file_error(file, "not-results", "this is not the manifest of an experiment", hint)
         if is_later:
             message = f"these results are in format {manifest['format']}, and this release reads format {FORMAT}"
-            raise refusal(file, "unknown-format", message, "upgrade tabplan-spec")
+            raise file_error(file, "unknown-format", message, "upgrade tabplan-spec")
         return manifest
 
     def holds_finished(self, identity: dict[str, Any]) -> bool:
         """Whether this experiment has been finished here. Refuses a folder in which running it would lose anything."""
         if self.path.exists() and not self.path.is_dir():
-            raise refusal(self.path, "folder-taken", "this is a file, and results need a folder", "give another name")
+            raise file_error(
+                self.path, "folder-taken", "this is a file, and results need a folder", "give another name"
+            )
         manifest = self.manifest()
         if manifest is None:
             if taken := [name for name in _OUR_FILES if (self.path / name).exists()]:
                 message = f"this folder already has a `{taken[0]}`, which is no part of this experiment"
-                raise refusal(self.path, "folder-taken", message, "choose another folder")
+                raise file_error(self.path, "folder-taken", message, "choose another folder")
             return False
         if manifest.get("fingerprint") != identity["fingerprint"]:
             stored = manifest.get("inputs", {})
             changed = [path for path, digest in identity["inputs"].items() if stored.get(path, digest) != digest]
             which = f"an experiment run before {changed[0]} was changed" if changed else "another experiment"
-            raise refusal(self.path, "folder-taken", f"this folder holds {which}", _ELSEWHERE)
+            raise file_error(self.path, "folder-taken", f"this folder holds {which}", _ELSEWHERE)
         began_with = manifest.get("versions", {}).get("tabplan-spec")
         if not manifest.get("finished") and began_with != __version__:
             message = f"this experiment was begun by tabplan {began_with}, whose runs may differ from this release's"
-            raise refusal(self.path, "folder-taken", message, f"finish it with that release; or {_ELSEWHERE}")
+            raise file_error(self.path, "folder-taken", message, f"finish it with that release; or {_ELSEWHERE}")
         return bool(manifest.get("finished"))
 
     def begin(self, identity: dict[str, Any], resolved: dict[str, Any]) -> dict[str, Any]:
@@ -119,7 +113,7 @@ class Folder:
             mark.touch()
         try:
             if not (self.path / MANIFEST).exists() and set(self.path.glob(f".{'?' * len(fingerprint)}.claim")) - {mark}:
-                raise refusal(self.path, "folder-taken", "another experiment has been started here", _ELSEWHERE)
+                raise file_error(self.path, "folder-taken", "another experiment has been started here", _ELSEWHERE)
             yield
         finally:
             mark.unlink(missing_ok=True)

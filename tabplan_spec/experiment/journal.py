@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from tabplan_spec.experiment.sample import Sample
-from tabplan_spec.problems import Problem, SpecError
+from tabplan_spec.problems import file_error
 
 _LONGEST_LINE = 200
 
@@ -28,7 +28,7 @@ def storing(folder: Path) -> Iterator[None]:
     except OSError as error:
         message = f"cannot store results: {error.strerror}"
         hint = "mend that and give the same command again: the runs stored so far are kept"
-        raise SpecError(Problem(code="cannot-store", message=message, hint=hint, file=str(folder))) from error
+        raise file_error(folder, "cannot-store", message, hint) from error
 
 
 class Journal:

@@ -14,9 +14,11 @@ from typing import TYPE_CHECKING, Any
 from tabplan_spec.atomic import replacing_file
 from tabplan_spec.experiment import wording
 from tabplan_spec.experiment.arms import Arm
-from tabplan_spec.experiment.folder import MANIFEST, SPEC, TABLES, Folder, digest_of, refusal
+from tabplan_spec.experiment.folder import MANIFEST, SPEC, TABLES, Folder
 from tabplan_spec.experiment.sample import Sample
 from tabplan_spec.loading import load
+from tabplan_spec.problems import file_error
+from tabplan_spec.safekeeping import digest_of
 from tabplan_spec.spec import Spec
 from tabplan_spec.viewing import Viewable
 
@@ -106,7 +108,9 @@ class Results(Viewable, ABC):
         sheets = {Path(folder, f"{name}.csv"): _bytes_of(write_sheet, getattr(self, name)) for name in TABLES}
         for path, content in sheets.items():
             if path.exists() and path.read_bytes() != content:
-                raise refusal(path, "file-taken", "this file holds something else", "move it, or choose another folder")
+                raise file_error(
+                    path, "file-taken", "this file holds something else", "move it, or choose another folder"
+                )
         Path(folder).mkdir(parents=True, exist_ok=True)
         for path, content in sheets.items():
             with replacing_file(path) as file:
@@ -167,7 +171,7 @@ class Stored(Results):
         """Refused once a file that it reads has changed, for it would no longer be the spec that was run."""
         for path in self._changed_inputs():
             hint = "the tables can still be read; restore the file to replay a run"
-            raise refusal(path, "input-changed", "this file has changed or gone since the experiment was run", hint)
+            raise file_error(path, "input-changed", "this file has changed or gone since the experiment was run", hint)
         return load(self._path / SPEC)
 
     @property
@@ -185,7 +189,7 @@ class Stored(Results):
         try:
             return pl.read_parquet(path.read_bytes())
         except (FileNotFoundError, pl.exceptions.PolarsError):
-            raise refusal(path, "damaged-results", "this table is missing or damaged", _RUN_AGAIN) from None
+            raise file_error(path, "damaged-results", "this table is missing or damaged", _RUN_AGAIN) from None
 
 
 _RUN_AGAIN = f"run the folder's {SPEC} into a new folder: the same seed gives the same results"
@@ -197,14 +201,14 @@ def load_results(folder: str | os.PathLike[str]) -> Results:
     manifest = Folder(path).manifest()
     if manifest is None:
         hint = "give a folder that `tabplan run --out` wrote"
-        raise refusal(path, "not-results", "there are no results here", hint)
+        raise file_error(path, "not-results", "there are no results here", hint)
     if not manifest.get("finished"):
         hint = "give the same `run` command again, and it carries on where it stopped"
-        raise refusal(path, "unfinished-results", "this experiment has not finished", hint)
+        raise file_error(path, "unfinished-results", "this experiment has not finished", hint)
     try:
         return Stored(path, manifest)
     except (KeyError, TypeError):
-        raise refusal(path / MANIFEST, "damaged-results", "this manifest is damaged", _RUN_AGAIN) from None
+        raise file_error(path / MANIFEST, "damaged-results", "this manifest is damaged", _RUN_AGAIN) from None
 
 
 def _bytes_of(write: Callable[[pl.DataFrame, io.BytesIO], object], table: pl.DataFrame) -> bytes:

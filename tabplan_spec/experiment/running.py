@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tabplan_spec.experiment.arms import Progress, chosen_labels
+from tabplan_spec.experiment.arms import chosen_labels
 from tabplan_spec.experiment.folder import Folder, identity_of
 from tabplan_spec.experiment.results import Results, load_results
-from tabplan_spec.loading import SpecSource, load
+from tabplan_spec.loading import SpecSource, as_spec
 from tabplan_spec.loading.size import size_problems
 from tabplan_spec.problems import SpecError
+from tabplan_spec.progress import StagedProgress
 from tabplan_spec.spec import Spec
 
 
@@ -24,7 +25,7 @@ def run(
     cluster: Any = None,
     agents: str | Sequence[str] | None = None,
     optimum: bool = True,
-    progress: Progress | None = None,
+    progress: StagedProgress | None = None,
 ) -> Results:
     """Run the spec's agents, or those of them named in `agents`, at every point of its sweep.
 
@@ -39,7 +40,7 @@ def run(
 
     if workers is not None and workers < 1:
         raise ValueError(f"`workers` must be at least 1, not {workers}")
-    spec = spec if isinstance(spec, Spec) else load(spec)
+    spec = as_spec(spec)
     labels, points = chosen_labels(spec, agents), spec.points()
     if problems := list(size_problems([point for _, point in points], len(labels))):
         raise SpecError(*problems)

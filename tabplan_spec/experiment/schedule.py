@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from functools import partial
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from tabplan_spec.experiment.bench import Bench
 from tabplan_spec.experiment.journal import Journal
 from tabplan_spec.experiment.sample import Collector, Sample
 from tabplan_spec.experiment.workers import Piece, Workers
+from tabplan_spec.progress import Progress
 
 TICK = 0.1
 """Seconds between reports of progress."""
@@ -38,7 +39,7 @@ class Schedule:
         self.total = sum(entry.bench.spec.experiment.runs for entry in entries)
         self.done = self.recalled = 0
 
-    def carry_out(self, report: Callable[[float, float], None]) -> None:
+    def carry_out(self, report: Progress) -> None:
         """`report` hears how many runs are done, and of how many."""
         waiting = self._unmade()
         while self._hand_out(waiting):
