@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 
 Progress = Callable[[float, float], None]
 """Told how much is done, and how much there is."""
@@ -12,10 +13,12 @@ StagedProgress = Callable[[float, float | None, str], None]
 
 
 @contextmanager
-def stopwatch() -> Iterator[Callable[[], float]]:
-    """Gives a function that tells, afterwards, the seconds spent on anything but compiling and loading kernels."""
+def stopwatch(*libraries: str) -> Iterator[Callable[[], float]]:
+    """Gives a function that tells, afterwards, the seconds spent other than on compiling and loading code."""
     from numba.core.event import install_timer
 
+    for name in ("numpy.ma", *libraries):  # Numba imports the first when it first sees an array
+        import_module(name)
     compiling: list[float] = []
     began = time.perf_counter()
     with install_timer("numba:compiler_lock", compiling.append):

@@ -16,6 +16,7 @@ from tabplan_spec.cli.figures import (
     opening,
     percent,
     print_notes,
+    print_title,
     proof,
     section,
     table_of,
@@ -53,8 +54,7 @@ def print_evaluation(result: Evaluation, name: str, rows: int) -> None:
 
 
 def print_sweep(spec: Spec, name: str, summaries: Sequence[Mapping[str, Any]]) -> None:
-    if spec.title:
-        console().print(Text(visible(spec.title), "bold"))
+    print_title(spec.title)
     first, bound = summaries[0], max(summary["error_bound"] for summary in summaries)
     figures = [[summary.get(key) for summary in summaries] for key in ("start_value", "optimal_value", "loss")]
     figures += [[summary["measures"].get(each) for summary in summaries] for each in first["measures"]]

@@ -13,8 +13,7 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from tabplan_spec.cli.printing import console, visible
-from tabplan_spec.prose import counted as counted
-from tabplan_spec.prose import rounded_up
+from tabplan_spec.prose import counted, rounded_up
 from tabplan_spec.spec import Spec
 from tabplan_spec.tables import Table
 from tabplan_spec.tables.names import written

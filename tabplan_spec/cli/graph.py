@@ -11,6 +11,7 @@ import typer
 from tabplan_spec.cli import options, solving
 from tabplan_spec.limits import Limits
 from tabplan_spec.problems import Place
+from tabplan_spec.prose import counted
 
 if TYPE_CHECKING:
     from tabplan_spec.tables import Table
@@ -87,11 +88,10 @@ def _write(table: Table, path: Path, limits: Limits) -> None:
 def _print(title: str | None, found: dict[str, Any], table: Table, files: list[Path]) -> None:
     from rich.text import Text
 
-    from tabplan_spec.cli.figures import counted, print_notes, section, table_of
+    from tabplan_spec.cli.figures import print_notes, print_title, section, table_of
     from tabplan_spec.cli.printing import console, visible
 
-    if title:
-        console().print(Text(visible(title), "bold"))
+    print_title(title)
     sizes = [("state", "states"), ("action", "actions"), ("state-action pair", "pairs"), ("outcome", "outcomes")]
     console().print(Text(", ".join(counted(found[key], noun) for noun, key in sizes), "dim"))
 

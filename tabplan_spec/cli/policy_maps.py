@@ -13,7 +13,7 @@ from rich.text import Text
 from tabplan_spec.cli.figures import column_of
 from tabplan_spec.cli.printing import visible
 from tabplan_spec.exact import Solution
-from tabplan_spec.exact.listing import Listing, own_states
+from tabplan_spec.exact.listing import Listing
 from tabplan_spec.tables import Variable
 from tabplan_spec.tables.grid import CELLS, MOVES
 from tabplan_spec.tables.maps import FLOOR, GOAL, WALL, read_map
@@ -27,7 +27,7 @@ def grid_cells(solution: Solution) -> np.ndarray | None:
     table, is_file = solution.table, solution.spec is not None and solution.spec.mdp.kind == "file"
     if len(table.actions) > len(MOVES) or not set(table.actions) <= set(MOVES):
         return None
-    codes = table.states.codes[: own_states(table)]
+    codes = table.states.codes[: table.own_state_count]
     if table.states.space == CELLS:
         return codes
     return codes[:, ::-1] if is_file and table.states.space.variables == (Variable("x"), Variable("y")) else None

@@ -8,10 +8,11 @@ import numpy as np
 from rich.console import RenderableType
 from rich.text import Text
 
-from tabplan_spec.cli.figures import column_of, counted, figure, percent, table_of
+from tabplan_spec.cli.figures import column_of, figure, percent, table_of
 from tabplan_spec.cli.printing import visible
 from tabplan_spec.exact.listing import Listing
 from tabplan_spec.exact.runs import Runs
+from tabplan_spec.prose import counted, first_few
 from tabplan_spec.tables import Names
 from tabplan_spec.tables.names import written
 
@@ -108,8 +109,8 @@ def _state_cells(listing: Listing, runs: Runs, run: int) -> list[str | Text]:
         else:
             column = sum(each.width for each in states.space.variables[:axis])
             codes = np.unique(states.codes[runs.run_of_state == run, column])
-            labels = [written(variable.labels[code]) for code in codes[:_NAMED]]
-            cells.append("any" if len(codes) == len(variable.labels) else _some(labels, len(codes)))
+            labels = [variable.labels[code] for code in codes]
+            cells.append("any" if len(codes) == len(variable.labels) else first_few(labels, _NAMED, written))
     return cells
 
 
@@ -127,7 +128,7 @@ def _ties(listing: Listing, state: int) -> str:
     tied = [pair for pair in listing.pairs(state) if listing.tied[pair]]
     if tied and listing.actions.space.width > 1:  # such names are too long for a column beside the others
         return counted(len(tied), "other")
-    return _some([_action(listing, pair) for pair in tied[:_NAMED]], len(tied))
+    return first_few(tied, _NAMED, lambda pair: _action(listing, pair))
 
 
 def _others(listing: Listing, states: np.ndarray) -> str:
@@ -147,7 +148,3 @@ def _others(listing: Listing, states: np.ndarray) -> str:
 
 def _span(values: np.ndarray, as_text: Callable[[float], str]) -> str:
     return " to ".join(dict.fromkeys([as_text(values.min()), as_text(values.max())]))
-
-
-def _some(names: list[str], count: int) -> str:
-    return ", ".join(names) + (f" and {count - len(names):,} more" if count > len(names) else "")

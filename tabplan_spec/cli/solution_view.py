@@ -12,10 +12,10 @@ from rich.text import Text
 
 from tabplan_spec.cli.figures import (
     column_of,
-    counted,
     figure,
     opening,
     print_notes,
+    print_title,
     proof,
     section,
     table_of,
@@ -30,6 +30,7 @@ from tabplan_spec.exact.changes import changed_states
 from tabplan_spec.exact.listing import Listing
 from tabplan_spec.exact.policy import find
 from tabplan_spec.exact.runs import merged_states, single_states
+from tabplan_spec.prose import counted
 from tabplan_spec.tables.names import written
 
 _FEW_STATES = 12
@@ -81,7 +82,7 @@ class SweepView:
         listing, table = _listing(solution), solution.table
         change, is_same = _change(self._before.pop(), listing) if self._before else ("", False)
         if not self._points:
-            self._title = Text(visible(solution.spec.title or "" if solution.spec else ""), "bold")
+            self._title = solution.spec.title if solution.spec else None
             self._headers = [value_name(table.costs, solution.gain is not None), f"first {heading(table.actions)}"]
         self._before.append(listing)
         self._points.append((settings, solution.summary(), change))
@@ -99,8 +100,7 @@ class SweepView:
             [*map(written, settings.values()), as_value(summary["start_value"]), summary["start_action"] or "", change]
             for settings, summary, change in self._points
         ]
-        if self._title:
-            console().print(self._title)
+        print_title(self._title)
         table = table_of([*names, *self._headers, "policy, against the row above"], rows, right=[len(names)])
         section("", table, proof(bound))
         titled = [

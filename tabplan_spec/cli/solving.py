@@ -13,6 +13,7 @@ import typer
 
 from tabplan_spec.cli import options
 from tabplan_spec.problems import Place, SpecError, did_you_mean
+from tabplan_spec.prose import first_few
 
 if TYPE_CHECKING:
     from tabplan_spec.exact.folder import Folder
@@ -128,8 +129,7 @@ def print_written(folder: Folder | None) -> None:
         from tabplan_spec.cli.figures import section
         from tabplan_spec.cli.printing import visible
 
-        more = f" and {len(folder.files) - 4:,} more" if len(folder.files) > 4 else ""
-        section("", Text(visible(f"Wrote {', '.join(folder.files[:4])}{more} in {folder.path}")))
+        section("", Text(visible(f"Wrote {first_few(folder.files, 4)} in {folder.path}")))
 
 
 def _axis(text: str, spec: Spec) -> tuple[str, list[Any]]:

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tabplan_spec import policies, solvers
-from tabplan_spec.exact.listing import own_states
 from tabplan_spec.exact.solution import Solution
-from tabplan_spec.exact.task import Progress, Source, Task, from_start, stopwatch
+from tabplan_spec.exact.task import Source, Task, from_start
 from tabplan_spec.problems import Place, SpecError, did_you_mean
+from tabplan_spec.progress import Progress, stopwatch
 from tabplan_spec.spec import Spec
 from tabplan_spec.spec.slots import PolicyFile, PolicyRule
 from tabplan_spec.tables import Floats, Table
@@ -125,17 +125,17 @@ class Evaluation:
     def visits(self) -> Floats:
         """[states]: expected decisions there, discounted as rewards are; under `average`, the share of all steps."""
         visits = solvers.occupancy(self.table, self.chance, criterion=self.task.criterion)
-        return np.where(self.table.terminal, 0.0, visits)[: own_states(self.table)]
+        return np.where(self.table.terminal, 0.0, visits)[: self.table.own_state_count]
 
     @cached_property
     def step_losses(self) -> Floats:
         """[states]: what the policy's choice gives up at one visit, if all later choices were optimal."""
         if not isinstance(self.optimum, Solution):
-            return np.full(own_states(self.table), np.nan)
+            return np.full(self.table.own_state_count, np.nan)
         taken = np.flatnonzero(self.chance)
         weighted = self.chance[taken] * self.optimum.listing().losses[taken]
         losses = np.bincount(self.table.state_of_pair[taken], weighted, self.table.state_count)
-        return np.where(self._left_out, np.nan, losses)[: own_states(self.table)]
+        return np.where(self._left_out, np.nan, losses)[: self.table.own_state_count]
 
     @cached_property
     def losses(self) -> Floats:
@@ -157,7 +157,7 @@ class Evaluation:
         """A row for each state: its value and the optimal one, its visits, and what is lost there."""
         from tabplan_spec.exact.frames import columns, tidy
 
-        keys = [column.head(own_states(self.table)) for column in columns(self.table.states)]
+        keys = [column.head(self.table.own_state_count) for column in columns(self.table.states)]
         name = ("" if self.found.gain is None else "relative_") + ("cost" if self.table.costs else "value")
         figures = {
             name: self.values,
@@ -181,7 +181,7 @@ class Evaluation:
             "measures": self.measures,
             "optimal_measures": self.optimal_measures,
             "costs": self.table.costs,
-            "states": own_states(self.task.mdp.table),
+            "states": self.task.mdp.table.own_state_count,
             "seconds": self.seconds,
             "notes": self.notes,
         }
@@ -197,7 +197,7 @@ class Evaluation:
     def _where_known(self, values: Floats) -> Floats:
         if self._left_out.any():
             values = np.where(reaching(self.table, self._left_out, self.chance > 0), np.nan, values)
-        return values[: own_states(self.table)]
+        return values[: self.table.own_state_count]
 
     def _measures(self, chance: Floats) -> dict[str, float]:
         return {

@@ -52,14 +52,9 @@ class Listing:
         return least
 
 
-def own_states(table: Table) -> int:
-    """The number of states, without the sink."""
-    return table.state_count - table.has_sink
-
-
 def _named_states(table: Table, periods: range) -> Names:
     """The states without the sink; under a horizon, once for each of `periods`."""
-    space, codes = table.states.space, table.states.codes[: own_states(table)]
+    space, codes = table.states.space, table.states.codes[: table.own_state_count]
     if table.horizon is None:
         return Names(space, codes)
     timed = np.column_stack([np.tile(codes, (len(periods), 1)), np.repeat(periods, len(codes))])
@@ -67,7 +62,7 @@ def _named_states(table: Table, periods: range) -> Names:
 
 
 def listing(table: Table, answer: Answer, periods: range | None = None) -> Listing:
-    count, periods = own_states(table), periods or range(table.horizon or 0)
+    count, periods = table.own_state_count, periods or range(table.horizon or 0)
     if table.horizon is None:
         values, chosen, ahead = answer.values[None], answer.pair[None], answer.values[None]
     else:

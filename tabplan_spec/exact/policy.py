@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from tabplan_spec.exact.listing import own_states
 from tabplan_spec.tables import Table
 from tabplan_spec.tables.keys import Integers
 
@@ -23,7 +22,7 @@ class Policy(Mapping[Any, Any]):
     """
 
     def __init__(self, table: Table, pair: Integers) -> None:
-        self._table, self._pair = table, pair[..., : own_states(table)]
+        self._table, self._pair = table, pair[..., : table.own_state_count]
 
     def __getitem__(self, key: State | tuple[int, State]) -> Any:
         period, state = find(self._table, key)
@@ -54,6 +53,6 @@ def find(table: Table, key: State | tuple[int, State]) -> tuple[int, int]:
     """The period and the index of a state that a caller named. Raises KeyError."""
     period, state = key if isinstance(key, tuple) else (0, key)
     index = table.states.find(state) if isinstance(state, str | Mapping) else int(state)
-    if index is None or not 0 <= index < own_states(table) or not 0 <= period < (table.horizon or 1):
+    if index is None or not 0 <= index < table.own_state_count or not 0 <= period < (table.horizon or 1):
         raise KeyError(key)
     return period, index

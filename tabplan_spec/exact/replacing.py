@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 import re
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from tabplan_spec.problems import Place, SpecError
+from tabplan_spec.safekeeping import digest_of
 
 FORMAT = 1
 
@@ -58,7 +58,7 @@ def replacing(folder: Path, layout: Layout, about: Mapping[str, Any]) -> Iterato
 
 
 def _move_in(new: Path, folder: Path, layout: Layout, about: Mapping[str, Any]) -> None:
-    digests = {path.name: _digest(path) for path in sorted(new.iterdir())}
+    digests = {path.name: digest_of(path) for path in sorted(new.iterdir())}
     strict = json.loads(json.dumps(about), parse_constant=lambda _: None)  # JSON has no infinity
     index = json.dumps({"tabplan": FORMAT, **strict, "digests": digests}, indent=2)
     (new / layout.index).write_text(index + "\n", encoding="utf-8")
@@ -89,9 +89,4 @@ def _occupied(path: Path, why: str) -> SpecError:
 
 
 def is_as_written(path: Path, digests: Mapping[str, str]) -> bool:
-    return path.is_file() and _digest(path) == digests.get(path.name)
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return path.is_file() and digest_of(path) == digests.get(path.name)

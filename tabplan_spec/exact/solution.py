@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tabplan_spec.exact.listing import Listing, listing, own_states
+from tabplan_spec.exact.listing import Listing, listing
 from tabplan_spec.exact.policy import Policy, State, find
-from tabplan_spec.exact.task import Progress, Source, Task, from_start, stopwatch
+from tabplan_spec.exact.task import Source, Task, from_start
+from tabplan_spec.progress import Progress, stopwatch
+from tabplan_spec.prose import first_few
 from tabplan_spec.solvers import Answer
 from tabplan_spec.spec import Spec
 from tabplan_spec.tables import Floats, Table
@@ -84,12 +86,12 @@ class Solution(Viewable):
     @property
     def states(self) -> list[str]:
         """The names of the states, in the order of `values`."""
-        return list(self.table.states)[: own_states(self.table)]
+        return list(self.table.states)[: self.table.own_state_count]
 
     @cached_property
     def values(self) -> Floats:
         """[states], or [horizon + 1, states] where the table has a horizon. Under `average`, relative values."""
-        return self.table.shown(self.answer.values[..., : own_states(self.table)])
+        return self.table.shown(self.answer.values[..., : self.table.own_state_count])
 
     @cached_property
     def policy(self) -> Policy:
@@ -101,7 +103,7 @@ class Solution(Viewable):
         first = np.atleast_2d(self.values)[0]
         if not (caught := np.flatnonzero(np.isinf(first))).size:
             return list(self.table.notes)
-        example = f"`{self.table.states[caught[0]]}`" + (f" and {len(caught) - 1:,} more" if len(caught) > 1 else "")
+        example = first_few(caught, 1, lambda state: f"`{self.table.states[state]}`")
         endless = f"The {self.value_column} is {first[caught[0]]} in {example}: no policy is sure to end from there."
         return [*self.table.notes, endless]
 
@@ -141,7 +143,7 @@ class Solution(Viewable):
             "start_action": self.start_action,
             "error_bound": self.error_bound,
             "costs": self.table.costs,
-            "states": own_states(self.table),
+            "states": self.table.own_state_count,
             "method": self.method,
             "seconds": self.seconds,
             "notes": self.notes,

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib import import_module
 from os import PathLike
 from typing import Any, cast
 
 import numpy as np
-from numba.core.event import install_timer
 
-from tabplan_spec.loading import load
+from tabplan_spec.loading import as_spec
 from tabplan_spec.mdp import Mdp
 from tabplan_spec.problems import Place, did_you_mean
+from tabplan_spec.progress import Progress
 from tabplan_spec.solvers import METHODS, Answer, Evaluation, optimum, policy_values
 from tabplan_spec.solvers.optimal import Criterion
 from tabplan_spec.spec import Spec
@@ -23,8 +20,6 @@ from tabplan_spec.spec.jobs import Solve
 from tabplan_spec.tables import Floats, Table
 
 Source = Spec | Mdp | str | PathLike[str] | Mapping[str, Any]
-Progress = Callable[[float, float], None]
-"""Told how much is done, and how much there is."""
 _DEFAULTS = Solve()
 
 
@@ -41,7 +36,7 @@ class Task:
         cls, source: Source, method: str | None, tolerance: float | None, criterion: str | None, at_step: int
     ) -> Task:
         """A setting that the caller leaves out comes from the spec's `solve` section."""
-        spec = source.spec if isinstance(source, Mdp) else source if isinstance(source, Spec) else load(source)
+        spec = source.spec if isinstance(source, Mdp) else as_spec(source)
         written = _DEFAULTS if spec is None else spec.solve
         method = _one_of("method", method or written.method, METHODS)
         criterion = _one_of("criterion", criterion or written.criterion, ("total", "average"))
@@ -80,18 +75,6 @@ def from_start(table: Table, values: Floats) -> float:
     starts = np.flatnonzero(table.start)
     with np.errstate(invalid="ignore"):
         return float(np.sum(table.start[starts] * values[starts]))
-
-
-@contextmanager
-def stopwatch(*libraries: str) -> Iterator[Callable[[], float]]:
-    """Gives a function that tells, afterwards, the seconds spent other than on compiling and loading code."""
-    for name in ("numpy.ma", *libraries):  # Numba imports the first when it first sees an array
-        import_module(name)
-    compiling: list[float] = []
-    began = time.perf_counter()
-    with install_timer("numba:compiler_lock", compiling.append):
-        yield lambda: ended - began - sum(compiling)
-    ended = time.perf_counter()
 
 
 def _one_of(what: str, value: str, known: tuple[str, ...]) -> str:

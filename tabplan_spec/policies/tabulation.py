@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from tabplan_spec.policies.entries import from_file, from_indices, from_mapping
 from tabplan_spec.policies.fitting import fitted
 from tabplan_spec.problems import Place, SpecError, did_you_mean
+from tabplan_spec.prose import first_few
 from tabplan_spec.tables import Floats, Table
 from tabplan_spec.tables.paths import marked, reached
 
@@ -101,8 +102,7 @@ def _mattering(table: Table, chance: Floats, matters: Matters) -> NDArray[np.boo
 
 def _incomplete(table: Table, missing: NDArray[np.bool_], place: Place, matters: Matters) -> SpecError:
     states = np.flatnonzero(missing)
-    names = ", ".join(f"`{table.states[state]}`" for state in states[:5])
-    names += f" and {len(states) - 5:,} more" if len(states) > 5 else ""
+    names = first_few(states, 5, lambda state: f"`{table.states[state]}`")
     why = {"reached": ", which it can reach", "after-any-first": ", where an action can lead", "all": ""}[matters]
     first = int(states[0])
     actions = ", ".join(f"`{table.action_name(pair)}`" for pair in table.pairs(first)[:8])

@@ -19,7 +19,7 @@ def unrolled(table: Table, limits: Limits = Limits()) -> Table:
     """
     if table.horizon is None:
         return table
-    periods, layer = table.horizon, table.state_count - table.has_sink
+    periods, layer = table.horizon, table.own_state_count
     count = (periods + 1) * layer + table.has_sink
     limits.check("states", count, table.place / "horizon", "shorten the horizon")
     limits.check("outcomes", periods * len(table.next_state), table.place / "horizon", "shorten the horizon")

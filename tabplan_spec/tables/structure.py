@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from tabplan_spec.problems import Problem
+from tabplan_spec.prose import first_few
 from tabplan_spec.tables import paths
 from tabplan_spec.tables.paths import Labels, Mask, marked
 from tabplan_spec.tables.table import Table
@@ -137,11 +138,10 @@ def _may_repeat(table: Table, pairs: Mask) -> bool:
 
 
 def _unreachable(table: Table, seen: Mask) -> Iterator[Problem]:
-    missed = np.flatnonzero(~seen[: table.state_count - table.has_sink])
+    missed = np.flatnonzero(~seen[: table.own_state_count])
     if len(missed):
-        names = "; ".join(table.states[state] for state in missed[:_GROUPS_SHOWN])
-        more = f" and {len(missed) - _GROUPS_SHOWN:,} more" if len(missed) > _GROUPS_SHOWN else ""
-        message = f"no path leads from the start to {names}{more}"
+        names = first_few(missed, _GROUPS_SHOWN, table.states.__getitem__, "; ")
+        message = f"no path leads from the start to {names}"
         yield _warning(table, "unreachable-state", message, "check `start`, and the moves meant to lead there")
 
 

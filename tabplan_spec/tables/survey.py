@@ -13,7 +13,7 @@ _EXAMPLES = 4
 
 def survey(table: Table) -> dict[str, Any]:
     """The sink is never counted. In a task that nothing can end, no state is called a dead end."""
-    count, can_end = table.state_count - table.has_sink, bool(table.terminal.any())
+    count, can_end = table.own_state_count, bool(table.terminal.any())
     reachable, cycles = structure.reachable(table), structure.free_cycles(table)
     sizes = np.unique(structure.components(table)[:count], return_counts=True)[1]
     kinds = {
