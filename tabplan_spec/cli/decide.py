@@ -35,7 +35,11 @@ def command(
     from tabplan_spec.atomic import replacing_file
     from tabplan_spec.cli.decision_view import print_decision
     from tabplan_spec.decisions import decide
+    from tabplan_spec.safekeeping import check_replaceable
+    from tabplan_spec.tables.dot import SIGNED
 
+    if dot:
+        check_replaceable(dot, SIGNED, "give --dot another name, or move the file away")
     try:
         with printing.progress_bar("Getting ready") as progress:
             shown = nodes if dot else 1

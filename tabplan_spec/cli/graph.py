@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,13 +9,11 @@ import typer
 
 from tabplan_spec.cli import options, solving
 from tabplan_spec.limits import Limits
-from tabplan_spec.problems import Place
 from tabplan_spec.prose import counted
+from tabplan_spec.safekeeping import check_replaceable
 
 if TYPE_CHECKING:
     from tabplan_spec.tables import Table
-
-_OURS = re.compile(rb'attr\.name="tabplan"|tabplan="[0-9]+"')
 
 
 def _graph_files(paths: list[Path] | None) -> list[Path] | None:
@@ -47,11 +44,12 @@ def command(
     Shows what can be reached, the components, dead ends and free cycles. SPEC may also be a model file.
     """
     from tabplan_spec.cli.printing import print_json
+    from tabplan_spec.tables.dot import SIGNED
     from tabplan_spec.tables.survey import survey
 
     spec = options.load_spec(path, settings, limits)
     for file in out or ():
-        _check_replaceable(file)
+        check_replaceable(file, SIGNED, "give --out another name, or move the file away")
     table = solving.build(spec, at_step)
     for file in out or ():
         _write(table, file, spec.limits)
@@ -60,15 +58,6 @@ def command(
         print_json({**found, "notes": table.notes, "files": [str(file) for file in out or ()]})
     else:
         _print(spec.title, found, table, out or [])
-
-
-def _check_replaceable(path: Path) -> None:
-    if path.exists():
-        with path.open("rb") as file:
-            head = file.read(4096)
-        if head and not _OURS.search(head):
-            hint = "give --out another name, or move the file away"
-            raise Place().error("output-exists", f"{path} was not written by tabplan, and would be replaced", hint)
 
 
 def _write(table: Table, path: Path, limits: Limits) -> None:

@@ -85,10 +85,10 @@ class Decision(Viewable):
 
     def dot(self) -> str:
         """`tree()` for Graphviz, with each state's best action in bold."""
-        from tabplan_spec.tables.dot import dot
+        from tabplan_spec.tables.dot import SIGNATURE, dot
 
         graph, paid = self.tree(), "cost" if self.costs else "reward"
-        graph.graph["rankdir"] = "LR"
+        graph.graph.update(SIGNATURE, rankdir="LR")
         for _, facts in graph.nodes(data=True):
             style = _action_style(facts) if facts["kind"] == "action" else _state_style(facts)
             facts.clear()

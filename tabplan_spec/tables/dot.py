@@ -9,6 +9,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import networkx as nx
 
+SIGNATURE = {"tabplan": 1}
+SIGNED = rb'attr\.name="tabplan"|tabplan="[0-9]+"'
+"""How a graph with that attribute shows in GraphML or DOT, so that such a file is known to be ours to replace."""
+
 # In a label Graphviz expands backslash escapes such as \N, and HTML entities such as &lt;.
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;", "\n": "\\n"})
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ufffe\uffff]")

@@ -12,13 +12,10 @@ import numpy as np
 
 from tabplan_spec.limits import Limits
 from tabplan_spec.problems import Place, SpecError, did_you_mean
-from tabplan_spec.tables.dot import printable
+from tabplan_spec.tables.dot import SIGNATURE, printable
 from tabplan_spec.tables.names import written
 from tabplan_spec.tables.rows import Rows, from_named_rows
 from tabplan_spec.tables.table import Table, owners
-
-_SIGNATURE = {"tabplan": 1}
-"""In a graph file: the version of its attributes, and the sign that it may be written over."""
 
 
 def to_networkx(table: Table, limits: Limits = Limits()) -> nx.MultiDiGraph[str]:
@@ -90,7 +87,7 @@ def from_networkx(
 
 def write_graphml(table: Table, file: IO[bytes], limits: Limits = Limits()) -> None:
     graph = to_networkx(table, limits)
-    graph.graph.update(_SIGNATURE)
+    graph.graph.update(SIGNATURE)
     if renamed := {name: printable(name) for name in graph if printable(name) != name}:
         graph = nx.relabel_nodes(graph, renamed)
     if any(printable(name) != name for name in table.actions):
@@ -106,7 +103,7 @@ def drawing(table: Table, limits: Limits = Limits()) -> nx.MultiDiGraph[Any]:
     """For `dot`. As in Sutton and Barto's figures, a state is a circle, and an action left to chance is a dot."""
     limits.check("graph_edges", len(table.next_state), table.place)
     graph: nx.MultiDiGraph[Any] = nx.MultiDiGraph(rankdir="LR")
-    graph.graph.update(_SIGNATURE)
+    graph.graph.update(SIGNATURE)
     paid = "cost" if table.costs else "reward"
     rewards = None if table.outcome_reward is None else table.shown(table.outcome_reward)
     means = table.shown(table.reward)

@@ -157,6 +157,15 @@ class TestCommand:
         assert (data["action"], data["simulations"], list(data["values"])) == ("0", 1000, ["-1", "0", "1", "2", "3"])
         assert np.argmin(list(data["optimal_values"].values())) == 1
 
+    def test_a_tree_replaces_only_a_tree(self, tmp_path):
+        file = tmp_path / "tree.dot"
+        arguments = ["decide", FLEET, "--agent", "rollout", "--no-optimum", "--json", "--dot", str(file)]
+        tabplan(*arguments)
+        tabplan(*arguments)
+        file.write_text("mine")
+        [problem] = json.loads(CliRunner().invoke(app, arguments).stdout)["problems"]
+        assert (problem["code"], file.read_text()) == ("output-exists", "mine")
+
     def test_a_state_that_the_mdp_lacks(self):
         result = CliRunner().invoke(app, ["decide", FLEET, "--agent", "rollout", "--state", "[4,0,0,0]", "--json"])
         assert (result.exit_code, json.loads(result.stdout)["problems"][0]["code"]) == (1, "bad-state")
