@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 Agents = Annotated[list[str] | None, typer.Option("--agent", metavar="LABEL", help="Run only this agent. Repeatable.")]
 Workers = Annotated[
-    int | None, typer.Option("--workers", metavar="N", min=1, help="Threads to use; by default, one for each core.")
+    int | None,
+    typer.Option("--workers", metavar="N", min=1, help="Threads to use; by default, up to one for each core."),
 ]
 Cluster = Annotated[
     str | None, typer.Option("--cluster", metavar="ADDRESS", help="Make the runs on this Dask scheduler's workers.")

@@ -18,11 +18,16 @@ from tabplan_spec.progress import StagedProgress
 
 Result = TypeVar("Result")
 
+_ROOM_FOR_AGENTS = 2_000_000_000
+"""Bytes for all the threads' copies of an agent, unless the caller has said how many threads to use."""
+
 
 class Crew:
-    def __init__(self, threads: Threads, cluster: Cluster | None, progress: StagedProgress | None) -> None:
+    def __init__(
+        self, threads: Threads, cluster: Cluster | None, progress: StagedProgress | None, may_shrink: bool
+    ) -> None:
         self.threads, self.cluster, self._progress = threads, cluster, progress
-        self.is_watched = progress is not None
+        self.is_watched, self._may_shrink = progress is not None, may_shrink
         self.doing = "building"
         """Any thread may set it. The caller hears it on its own."""
 
@@ -32,6 +37,11 @@ class Crew:
         while not wait([future], TICK).done:
             self._report()
         return future.result()
+
+    def make_room(self, agent_bytes: int) -> None:
+        """Each thread holds an agent of its own, so a large one gets fewer threads than there are cores."""
+        if self._may_shrink and agent_bytes * self.threads.width > _ROOM_FOR_AGENTS:
+            self.threads.width = max(_ROOM_FOR_AGENTS // agent_bytes, 1)
 
     def ready_cluster(self, bench: Bench, labels: Sequence[str]) -> None:
         if cluster := self.cluster:
@@ -61,4 +71,4 @@ def hired(threads: int | None, cluster: Any = None, progress: StagedProgress | N
         closing(Threads(threads or cores())) as own,
         nullcontext() if cluster is None else connected(cluster) as others,
     ):
-        yield Crew(own, others, progress)
+        yield Crew(own, others, progress, may_shrink=threads is None)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from tabplan_spec.engine.memory import memory_of
 from tabplan_spec.experiment.arms import Arm, Point, described, is_passive, worlds_of
 from tabplan_spec.experiment.bench import Bench
 from tabplan_spec.experiment.crew import Crew
@@ -48,6 +49,7 @@ class Preparation:
         runner = bench.borrow(label)
         if self._crew.cluster is None:
             self._compile(runner, label)
+        self._crew.make_room(sum(array.nbytes for _, array in memory_of(runner.assembly.agent)))
         bench.hand_back(label, runner)
         stage, experiment = runner.assembly.stage, spec.experiment
         self._room -= _ROOM_FOR_A_RUNNER

@@ -29,9 +29,9 @@ def run(
 ) -> Results:
     """Run the spec's agents, or those of them named in `agents`, at every point of its sweep.
 
-    The runs are made by `workers` threads, one for each core by default, or on `cluster`: a Dask client or a
-    scheduler's address. The results are the same, bit for bit. With `out` they are stored in that folder as they are
-    made, and the same call resumes an experiment that was stopped. `optimum=False` leaves out the yardstick.
+    The runs are made by `workers` threads, by default one for each core while memory allows, or on `cluster`: a Dask
+    client or a scheduler's address. The results are the same, bit for bit. With `out` they are stored in that folder
+    as they are made, and the same call resumes one that was stopped. `optimum=False` leaves out the yardstick.
     `progress(done, total, doing)` is called on the caller's thread; `total` is None while it is not known.
     """
     # These need Numba, which reading stored results does not.

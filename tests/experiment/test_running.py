@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 import tabplan_spec as tp
+from tabplan_spec.experiment import crew
 from tabplan_spec.experiment.arms import pieces_of
 from tabplan_spec.experiment.sample import Collector, Sample
 from tabplan_spec.interpreter import Runner
@@ -325,3 +326,13 @@ def test_agents_that_only_predict_are_ranked_by_their_error():
     }
     results = tp.run(spec(coin(), agents, episodes=100, curves=["value_error"]))
     assert results.differences.select("ahead_name", "quantity", "decided").rows() == [("apt", "value_error", True)]
+
+
+@pytest.mark.parametrize(("workers", "room", "threads"), [(None, 10**9, 4), (None, 100, 1), (3, 100, 3)])
+def test_by_default_an_agent_gets_only_the_threads_that_its_copies_fit(monkeypatch, workers, room, threads):
+    widths, start = set(), crew.Threads.start
+    monkeypatch.setattr(crew, "cores", lambda: 4)
+    monkeypatch.setattr(crew, "_ROOM_FOR_AGENTS", room)
+    monkeypatch.setattr(crew.Threads, "start", lambda self, *piece: widths.add(self.width) or start(self, *piece))
+    tp.run(spec(agents=DIRECT, runs=2, steps=10), workers=workers, optimum=False)
+    assert widths == {threads}
