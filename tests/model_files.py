@@ -1,10 +1,10 @@
 """Model files written for the tests of formats/, and the shortest ways from one to its table, values or problem."""
 
 import numpy as np
-import pytest
 
 import tabplan_spec as tp
 from tabplan_spec.solvers import optimum
+from tests.calling import problems_raised
 
 CASSANDRA = """\
 # A machine that wears out.
@@ -82,9 +82,7 @@ def table_from(folder, name, content=None, *, kind="file", limits=tp.Limits(), *
 
 
 def problem_from(*arguments, **mdp):
-    with pytest.raises(tp.SpecError) as caught:
-        table_from(*arguments, **mdp)
-    return caught.value.problems[0]
+    return problems_raised(table_from, *arguments, **mdp)[0]
 
 
 def values_of(table):

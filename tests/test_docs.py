@@ -7,10 +7,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
 
 import tabplan_spec as tp
-from tabplan_spec.cli.app import app
+from tests.calling import tabplan
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -22,7 +21,7 @@ def run_commands(text):
     for line in text.replace("\\\n", " ").splitlines():
         match shlex.split(line, comments=True):
             case ["tabplan", *words]:
-                done = CliRunner().invoke(app, words, catch_exceptions=False)
+                done = tabplan(*words)
                 assert done.exit_code == 0, f"{line}\n{done.output}"
             case [_, *_] as words:
                 subprocess.run(words, check=True)

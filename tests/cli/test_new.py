@@ -1,16 +1,11 @@
 import json
 
 import pytest
-from typer.testing import CliRunner
 
-from tabplan_spec.cli.app import app
+from tests.calling import tabplan
 from tests.documents import GALLERY, errors
 
 EXAMPLES = sorted(path.stem for path in GALLERY.glob("*.yaml"))
-
-
-def tabplan(*words):
-    return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
 
 
 def test_the_list_has_every_example_with_a_title():

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from tests.report.drawing import maze, tabplan, words_of
+from tests.calling import tabplan
+from tests.report.drawing import maze, words_of
 
 
 @pytest.fixture

@@ -6,11 +6,10 @@ import time
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
 
 import tabplan_spec as tp
-from tabplan_spec.cli.app import app
 from tabplan_spec.cli.plotting import Line, chart
+from tests.calling import tabplan
 from tests.experiment.specs import CORRIDOR, data
 
 COSTLY = {"kind": "grid", "discount": 1, "step_reward": -1, "map": "S...G"}
@@ -20,7 +19,7 @@ COSTLY = {"kind": "grid", "discount": 1, "step_reward": -1, "map": "S...G"}
 def run(tmp_path):
     def invoke(source, *words, status=0):
         (tmp_path / "spec.json").write_text(json.dumps(source))
-        done = CliRunner().invoke(app, ["run", str(tmp_path / "spec.json"), *map(str, words)], catch_exceptions=False)
+        done = tabplan("run", tmp_path / "spec.json", *words)
         assert done.exit_code == status, done.output
         return json.loads(done.stdout, parse_constant=pytest.fail) if "--json" in words else done.output
 

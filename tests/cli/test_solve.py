@@ -6,10 +6,9 @@ from pathlib import Path
 import networkx as nx
 import pytest
 from pytest import approx
-from typer.testing import CliRunner
 
-from tabplan_spec.cli.app import app
 from tabplan_spec.cli.figures import figure, proof
+from tests.calling import tabplan
 from tests.exact.models import HIGH, MONTHS, ROBOT, TRAP, grid_spec, table_spec
 
 SHOP = {
@@ -32,7 +31,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 def run(command, spec, *arguments, status=0):
     Path("spec.json").write_text(json.dumps(spec))
-    result = CliRunner().invoke(app, [command, "spec.json", *arguments], catch_exceptions=False)
+    result = tabplan(command, "spec.json", *arguments)
     assert result.exit_code == status, result.output
     return result.output
 

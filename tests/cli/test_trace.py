@@ -1,13 +1,7 @@
 import json
 
-from typer.testing import CliRunner
-
-from tabplan_spec.cli.app import app
+from tests.calling import tabplan
 from tests.documents import written
-
-
-def tabplan(*words):
-    return CliRunner().invoke(app, words)
 
 
 def test_tau_follows_a_worksheet():

@@ -3,14 +3,10 @@ import subprocess
 import sys
 
 import pytest
-from typer.testing import CliRunner
 
-from tabplan_spec.cli.app import COMMANDS, app
+from tabplan_spec.cli.app import COMMANDS
+from tests.calling import tabplan
 from tests.documents import GALLERY, TABLE, written
-
-
-def tabplan(*words):
-    return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
 
 
 def test_a_problem_is_shown_with_its_line_marked(tmp_path, monkeypatch):

@@ -4,11 +4,10 @@ import json
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
 
 import tabplan_spec as tp
-from tabplan_spec.cli.app import app
 from tabplan_spec.interpreter import Runner
+from tests.calling import tabplan
 
 FLEET = "specs/fleet-planners.yaml"
 ON = {"act": {"kind": "fixed", "policy": {"rule": {"by": 1}}}}
@@ -34,8 +33,8 @@ def totals(spec, label="a", runs=1):
     return batch.log.totals, dict(zip(batch.measures, batch.log.measures.T, strict=True))
 
 
-def tabplan(*arguments):
-    result = CliRunner().invoke(app, list(map(str, arguments)))
+def output_of(*arguments):
+    result = tabplan(*arguments)
     assert result.exit_code == 0, result.output
     return result.stdout
 
@@ -139,33 +138,33 @@ class TestEstimates:
 
     def test_evaluate_simulates_only_where_it_must(self, tmp_path):
         arguments = "evaluate", FLEET, "--agent", "when-broken", "--episodes", 200, "--limit", "states=1000"
-        swept = json.loads(tabplan(*arguments, "--json", "--out", tmp_path, "--sweep", "machines=2,20"))
+        swept = json.loads(output_of(*arguments, "--json", "--out", tmp_path, "--sweep", "machines=2,20"))
         small, large = swept["results"]
         assert (small["exact"], large["exact"], large["error_bound"], large["episodes"]) == (True, False, None, 200)
         assert 10 * small["start_value"] < large["low"] < large["start_value"] < large["high"]
         assert len((tmp_path / "evaluation-sweep.csv").read_text().splitlines()) == 3
-        assert "95% interval" in tabplan(*arguments, "--set", "machines=20")
+        assert "95% interval" in output_of(*arguments, "--set", "machines=20")
 
 
 class TestCommand:
     def test_it_says_why(self, tmp_path):
         arguments = "decide", FLEET, "--agent", "rollout", "--state", "[3,0,0,0]"
-        shown = tabplan(*arguments, "--dot", tmp_path / "tree.dot")
+        shown = output_of(*arguments, "--dot", tmp_path / "tree.dot")
         assert all(text in shown for text in ("rollout takes 0", "estimated cost", "std. error", "is optimal"))
         assert 'label="[3,0,0,0]"' in (tmp_path / "tree.dot").read_text()
-        data = json.loads(tabplan(*arguments, "--json"))
+        data = json.loads(output_of(*arguments, "--json"))
         assert (data["action"], data["simulations"], list(data["values"])) == ("0", 1000, ["-1", "0", "1", "2", "3"])
         assert np.argmin(list(data["optimal_values"].values())) == 1
 
     def test_a_tree_replaces_only_a_tree(self, tmp_path):
         file = tmp_path / "tree.dot"
         arguments = ["decide", FLEET, "--agent", "rollout", "--no-optimum", "--json", "--dot", str(file)]
-        tabplan(*arguments)
-        tabplan(*arguments)
+        output_of(*arguments)
+        output_of(*arguments)
         file.write_text("mine")
-        [problem] = json.loads(CliRunner().invoke(app, arguments).stdout)["problems"]
+        [problem] = json.loads(tabplan(*arguments).stdout)["problems"]
         assert (problem["code"], file.read_text()) == ("output-exists", "mine")
 
     def test_a_state_that_the_mdp_lacks(self):
-        result = CliRunner().invoke(app, ["decide", FLEET, "--agent", "rollout", "--state", "[4,0,0,0]", "--json"])
+        result = tabplan("decide", FLEET, "--agent", "rollout", "--state", "[4,0,0,0]", "--json")
         assert (result.exit_code, json.loads(result.stdout)["problems"][0]["code"]) == (1, "bad-state")

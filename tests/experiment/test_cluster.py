@@ -7,12 +7,11 @@ from contextlib import ExitStack
 
 import pytest
 from distributed import Client
-from typer.testing import CliRunner
 
 import tabplan_spec as tp
 from tabplan_spec.bundle import Bundle
-from tabplan_spec.cli.app import app
 from tabplan_spec.experiment.bench import Parcel
+from tests.calling import tabplan
 from tests.experiment.specs import assert_same, data, spec
 
 ROWS = "from,action,to,p,reward\ns,safe,T,1,1\ns,bold,T,0.5,{prize}\ns,bold,s,0.5,0.1\n"
@@ -59,7 +58,7 @@ def test_a_client_gives_what_threads_give(cluster):
 
 def test_the_command_takes_an_address(cluster, tmp_path):
     path = with_rows(tmp_path, runs=8, episodes=20)
-    done = CliRunner().invoke(app, ["run", str(path), "--cluster", cluster.address, "--out", str(tmp_path / "out")])
+    done = tabplan("run", path, "--cluster", cluster.address, "--out", tmp_path / "out")
     assert done.exit_code == 0, done.output
     assert_same(tp.load_results(tmp_path / "out"), tp.run(path))
 

@@ -13,6 +13,7 @@ import polars as pl
 import pytest
 
 import tabplan_spec as tp
+from tests.calling import problems_raised
 from tests.experiment.specs import assert_same, data, spec
 
 FORMAT_1 = Path(__file__).parent / "format-1"
@@ -24,9 +25,7 @@ def contents(folder):
 
 
 def refusal(call, *arguments, **options):
-    with pytest.raises(tp.SpecError) as raised:
-        call(*arguments, **options)
-    return raised.value.problems[0]
+    return problems_raised(call, *arguments, **options)[0]
 
 
 def with_rows(folder):

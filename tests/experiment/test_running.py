@@ -11,6 +11,7 @@ from tabplan_spec.experiment.arms import pieces_of
 from tabplan_spec.experiment.sample import Collector, Sample
 from tabplan_spec.interpreter import Runner
 from tabplan_spec.spec.agents import preset_names
+from tests.calling import problems_raised
 from tests.experiment.specs import CORRIDOR, MAZE, assert_same, coin, column, data, spec
 
 DIRECT = {"direct": "q-learning"}
@@ -24,9 +25,7 @@ LOOP = {
 
 
 def refusal(source, **options):
-    with pytest.raises(tp.SpecError) as raised:
-        tp.run(source, **options)
-    return raised.value.problems
+    return problems_raised(tp.run, source, **options)
 
 
 def test_the_tables_are_the_statistics_of_the_runs_made_in_one_go():

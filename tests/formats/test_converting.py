@@ -5,12 +5,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from typer.testing import CliRunner
 
 import tabplan_spec as tp
-from tabplan_spec.cli.app import app
 from tabplan_spec.formats import converting
 from tabplan_spec.tables import Names
+from tests.calling import tabplan
 from tests.model_files import CASSANDRA, LOG, outcomes_of, start_value, table_from, values_of
 from tests.strategies import table_of, tables
 
@@ -92,7 +91,7 @@ def test_the_command_says_what_it_wrote_and_replaces_nothing_unasked(tmp_path, m
     (tmp_path / "out.spec.yaml").write_text("mine")
 
     def convert(*arguments):
-        return json.loads(CliRunner().invoke(app, ["convert", "m.pomdp", *arguments, "--json"]).stdout)
+        return json.loads(tabplan("convert", "m.pomdp", *arguments, "--json").stdout)
 
     assert convert("out.csv")["problems"][0]["code"] == "file-exists"
     assert convert("out.xlsx")["problems"][0]["code"] == "unknown-format"

@@ -4,16 +4,9 @@ import html.parser
 
 import polars as pl
 import vl_convert
-from typer.testing import CliRunner
-
-from tabplan_spec.cli.app import app
 
 AWKWARD = ["</script><b id=bold>", "a\\'\"b, [c].d", "constructor", "__proto__"]
 """Names that mean something to HTML, to CSV, to Vega's expressions and field paths, or to JavaScript's objects."""
-
-
-def tabplan(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
 def maze(steps=120, **experiment):

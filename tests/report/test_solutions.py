@@ -1,6 +1,5 @@
 import json
 from collections import Counter, defaultdict
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -11,9 +10,9 @@ from hypothesis import strategies as st
 import tabplan_spec as tp
 from tabplan_spec.report import Focus, stored_page
 from tabplan_spec.report.plane import Axis, Plane, axes_of
-from tests.report.drawing import AWKWARD, awkward_table, marks, rows_of, tabplan, texts, words_of
-
-SPECS = Path(__file__).parents[2] / "specs"
+from tests.calling import tabplan
+from tests.documents import GALLERY
+from tests.report.drawing import AWKWARD, awkward_table, marks, rows_of, texts, words_of
 
 
 def grid(rows, **keys):
@@ -107,7 +106,7 @@ def test_a_view_that_does_not_exist_is_refused(view, code):
 
 
 def test_the_graph_picks_out_the_optimal_actions_and_no_boxes_overlap():
-    chart = tp.solve(SPECS / "recycling-robot.yaml").charts()["graph"]
+    chart = tp.solve(GALLERY / "recycling-robot.yaml").charts()["graph"]
     boxes = marks(chart, "rect")
     assert len(boxes) == 2 + 5
     assert {box["description"] for box in boxes if box["stroke"] == "#0072b2"} == {"search\nreward 3", "recharge"}

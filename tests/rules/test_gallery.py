@@ -1,7 +1,6 @@
 """The figures are published ones, or come from plain programs written apart from the package."""
 
 import functools
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,12 +8,11 @@ import pytest
 import tabplan_spec as tp
 from tabplan_spec import solvers
 from tabplan_spec.rules import rule_actions
-
-SPECS = Path(__file__).parents[2] / "specs"
+from tests.documents import GALLERY
 
 
 def loaded(name, **settings):
-    spec = tp.load(SPECS / f"{name}.yaml", settings=settings)
+    spec = tp.load(GALLERY / f"{name}.yaml", settings=settings)
     return spec, tp.Mdp.from_spec(spec).table
 
 
@@ -99,7 +97,7 @@ def test_blackjack_against_a_recursion_over_hands():
 
 
 def test_a_fleet_too_large_to_list_is_refused_early_and_can_still_be_sampled():
-    rules = tp.Mdp.from_spec(tp.load(SPECS / "fleet.yaml", settings={"machines": 14})).rules
+    rules = tp.Mdp.from_spec(tp.load(GALLERY / "fleet.yaml", settings={"machines": 14})).rules
     progress = []
     with pytest.raises(tp.SpecError, match=r"too many outcomes.*268,435,456 states.*`rollout`"):
         rules.table(lambda done, found: progress.append(found))

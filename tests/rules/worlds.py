@@ -2,11 +2,11 @@
 
 import numba
 import numpy as np
-import pytest
 
 import tabplan_spec as tp
 from tabplan_spec.compiled.rng import Rng
 from tabplan_spec.rules import Rules
+from tests.calling import problems_raised
 
 
 def spec_of(parameters=None, limits=tp.Limits(), **mdp):
@@ -19,9 +19,7 @@ def rules_of(parameters=None, limits=tp.Limits(), **mdp):
 
 
 def problem_of(job):
-    with pytest.raises(tp.SpecError) as raised:
-        job()
-    (problem,) = raised.value.problems
+    (problem,) = problems_raised(job)
     return problem
 
 

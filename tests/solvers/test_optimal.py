@@ -8,6 +8,7 @@ import pytest
 
 from tabplan_spec import Limits, SpecError
 from tabplan_spec.solvers import METHODS, action_values, chances, optimum, policy_values
+from tests.calling import problems_raised
 from tests.strategies import table_of
 
 FOREST = {
@@ -29,9 +30,7 @@ def actions(table, answer):
 
 
 def refusal(table, **options):
-    with pytest.raises(SpecError) as caught:
-        optimum(table, **options)
-    return caught.value.problems[0]
+    return problems_raised(optimum, table, **options)[0]
 
 
 @pytest.mark.parametrize("method", METHODS)
