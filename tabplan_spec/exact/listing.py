@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tabplan_spec.solvers import Answer, action_values
-from tabplan_spec.tables import Floats, Names, Space, Table, Variable
+from tabplan_spec.tables import Floats, Names, Table
 from tabplan_spec.tables.keys import Integers
+from tabplan_spec.tables.periods import in_periods
 
 _ROUNDING = 1e-12
 
@@ -54,11 +55,9 @@ class Listing:
 
 def _named_states(table: Table, periods: range) -> Names:
     """The states without the sink; under a horizon, once for each of `periods`."""
-    space, codes = table.states.space, table.states.codes[: table.own_state_count]
     if table.horizon is None:
-        return Names(space, codes)
-    timed = np.column_stack([np.tile(codes, (len(periods), 1)), np.repeat(periods, len(codes))])
-    return Names(Space((*space.variables, Variable("period"))), timed)
+        return Names(table.states.space, table.states.codes[: table.own_state_count])
+    return in_periods(table, periods)
 
 
 def listing(table: Table, answer: Answer, periods: range | None = None) -> Listing:

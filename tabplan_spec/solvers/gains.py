@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tabplan_spec.progress import Progress
 from tabplan_spec.solvers import auto, bellman
-from tabplan_spec.solvers.job import Job, Progress, largest
+from tabplan_spec.solvers.job import Job, largest
 from tabplan_spec.solvers.rows import EPSILON, Integers, Rows, keeping
 from tabplan_spec.tables import Floats
 from tabplan_spec.tables.paths import Labels, Mask

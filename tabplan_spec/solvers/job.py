@@ -1,6 +1,5 @@
 """What a caller asked of a solver, and what a solver hands back."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -8,12 +7,10 @@ import numpy as np
 
 from tabplan_spec.compiled.threads import Threads
 from tabplan_spec.problems import Place, SpecError
+from tabplan_spec.progress import Progress
 from tabplan_spec.solvers.linear import Linear
 from tabplan_spec.solvers.rows import Integers
 from tabplan_spec.tables import Floats
-
-Progress = Callable[[float, float], None]
-"""Told how much is done, and how much there is."""
 
 _HUGE = 1e3
 _SHARE_OF_HUGE = 1e-9

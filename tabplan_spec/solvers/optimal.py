@@ -8,10 +8,11 @@ import numpy as np
 from tabplan_spec.compiled.threads import Threads
 from tabplan_spec.limits import Limits
 from tabplan_spec.problems import SpecError, did_you_mean
+from tabplan_spec.progress import Progress
 from tabplan_spec.solvers import auto, bellman
 from tabplan_spec.solvers.average import average
 from tabplan_spec.solvers.horizon import backward_induction
-from tabplan_spec.solvers.job import Job, Progress, Solved, require
+from tabplan_spec.solvers.job import Job, Solved, require
 from tabplan_spec.solvers.methods import METHODS
 from tabplan_spec.solvers.rows import Integers, Rows
 from tabplan_spec.solvers.total import CycleError, total

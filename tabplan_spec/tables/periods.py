@@ -41,7 +41,7 @@ def unrolled(table: Table, limits: Limits = Limits()) -> Table:
         probability=np.tile(table.probability, periods),
         outcome_reward=outcome_reward,
         start=start,
-        states=_with_period(table.states, layer, periods),
+        states=_unrolled_states(table, periods),
         horizon=None,
         final_reward=None,
         measures={name: np.tile(amounts, periods) for name, amounts in table.measures.items()},
@@ -61,7 +61,13 @@ def _rewards(table: Table, periods: int) -> tuple[Floats, Floats | None]:
     return reward, outcome_reward
 
 
-def _with_period(states: Names, layer: int, periods: int) -> Names:
-    layers = np.column_stack([np.tile(states.codes[:layer], (periods + 1, 1)), np.arange(periods + 1).repeat(layer)])
-    sink = np.column_stack([states.codes[layer:], np.full(len(states) - layer, periods)])
-    return Names(Space((*states.space.variables, Variable("period"))), np.concatenate([layers, sink]))
+def in_periods(table: Table, periods: range) -> Names:
+    """The states without the sink, once for each of `periods`, which is their last variable."""
+    codes = table.states.codes[: table.own_state_count]
+    layers = np.column_stack([np.tile(codes, (len(periods), 1)), np.repeat(periods, len(codes))])
+    return Names(Space((*table.states.space.variables, Variable("period"))), layers)
+
+
+def _unrolled_states(table: Table, periods: int) -> Names:
+    layers, sink = in_periods(table, range(periods + 1)), table.states.codes[table.own_state_count :]
+    return Names(layers.space, np.concatenate([layers.codes, np.column_stack([sink, np.full(len(sink), periods)])]))
