@@ -32,18 +32,20 @@ class Usage(NamedTuple):
         return f"{self.seconds:.2f} s, {self.megabytes:,.0f} MB"
 
 
+# A child starts with its parent's peak memory, so a small process stands between.
+_WATCH = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
+
+
 def python(*words, tries=1, folder=None, **environment):
     """A Python process from start to end, with its peak memory."""
-
-    def once():
-        silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        child = subprocess.Popen([sys.executable, *map(str, words)], cwd=folder, env=os.environ | environment, **silent)
-        _, status, usage = os.wait4(child.pid, 0)
-        if status:
-            raise RuntimeError(f"this failed: python {' '.join(map(str, words))}")
-        return usage.ru_maxrss / 1024
-
-    return Usage(*shortest(once, tries))
+    command = [sys.executable, "-c", _WATCH, sys.executable, *map(str, words)]
+    printed = (subprocess.check_output(command, cwd=folder, env=os.environ | environment) for _ in range(tries))
+    return min(Usage(*map(float, line.split())) for line in printed)
 
 
 def tabplan(*words, **options):
