@@ -20,6 +20,7 @@ from tabplan_spec.engine.protocols import NONE
 from tabplan_spec.interpreter import Assembly, Runner, knowledge
 from tabplan_spec.mdp import Mdp
 from tabplan_spec.progress import StagedProgress, stopwatch
+from tabplan_spec.prose import counted
 from tabplan_spec.spec import Spec, slots
 from tabplan_spec.spec.agents import AgentSpec
 
@@ -109,8 +110,10 @@ def _start(assembly: Assembly) -> int:
 def _with_tree(decision: Decision, reader: TreeReader, nodes: int) -> Decision:
     figures, notes = reader.figures(), []
     if decision.cut_simulations:
-        cut = f"{decision.cut_simulations:,} simulations had not ended after {figures['depth']:,} steps"
-        notes.append(f"{cut}, and were cut there. Set `depth` and `leaf`, or give a `base` policy that ends.")
+        cut = f"{counted(decision.cut_simulations, 'simulation')} had not ended after {figures['depth']:,} steps"
+        notes.append(f"{cut}, where simulations are cut. Set `depth` and `leaf`, or give a `base` policy that ends.")
+    if untried := len(figures["visits"].keys() - figures["values"].keys()):
+        notes.append(f"The budget ran out with {counted(untried, 'action')} untried. Raise it, or lower `depth`.")
     if reader.is_full:
         notes.append("The tree reached its size limit and stopped growing. To raise it, use --limit search_nodes=N.")
     tree = {"continuation": reader.continuation(), "branches": reader.branches(max(nodes, 1))}

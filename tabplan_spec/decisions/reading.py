@@ -131,11 +131,8 @@ class TreeReader:
 
     def _action_facts(self, number: int) -> dict[str, Any]:
         edge = self._edges[number]
-        name, visits = (
-            self._stage.row_action_name(self._states[edge["owner"]], int(edge["action"])),
-            int(edge["visits"]),
-        )
-        facts = {"kind": "action", "name": name}
+        name = self._stage.row_action_name(self._states[edge["owner"]], int(edge["action"]))
+        facts, visits = {"kind": "action", "name": name}, int(edge["visits"])
         if visits or self._is_search:
             facts["value"] = 0.0 + self._sign * float(edge["mean"])
         if self._is_sampled:

@@ -152,11 +152,8 @@ class Expectimax(NamedTuple):
 
     def weigh_outcome(self, agent: Agent, frame: Any) -> None:
         """Add the outcome at the cursor to its action's total; or, if its state has no value yet, go down to it."""
-        now, outcome, state = (
-            self.progress[0],
-            self.fan.outcomes[unsigned(frame.cursor)],
-            self.fan.states[unsigned(frame.cursor)],
-        )
+        now, cursor = self.progress[0], unsigned(frame.cursor)
+        outcome, state = self.fan.outcomes[cursor], self.fan.states[cursor]
         amount, left = outcome.reward, now.depth - now.height
         if not outcome.ended:
             self.key[0], self.key[1] = fingerprint(state, left)

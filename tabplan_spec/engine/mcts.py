@@ -67,8 +67,10 @@ class TreeSearch(NamedTuple):
     def think(self, agent: Agent, pause_at: int) -> bool:
         simulation, walk, clock = self.simulation, self.simulation.walk[0], agent.clock[0]
         while walk.finished < self.budget.simulations:
-            if self.budget.is_out_of_time(agent) and walk.finished > 0:
-                break
+            if self.budget.is_out_of_time(agent):
+                if walk.finished > 0:
+                    break
+                simulation.cut_short()
             if clock.simulated_steps >= pause_at or clock.failed:
                 return False
             if walk.edge == NONE:

@@ -106,6 +106,10 @@ class Simulation(NamedTuple):
         walk.total, walk.weight, walk.left, clock.simulated_steps = total, weight, left, steps
         return left == NONE and not clock.failed
 
+    def cut_short(self) -> None:
+        """Stop at the leaf within one more step. The state stays in its row."""
+        self.walk[0].left = min(self.walk[0].left, self.walk[0].left & 1)
+
     def finish(self, agent: Agent, tree: Tree) -> None:
         walk = self.walk[0]
         tree.back_up(walk.edge, walk.total, agent.values.discount)

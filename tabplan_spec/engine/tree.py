@@ -105,14 +105,8 @@ class Tree(NamedTuple):
             if end == len(self.edges):
                 return False
             edge = self.edges[unsigned(end)]
-            edge.mean, edge.visits, edge.scatter, edge.action, edge.owner, edge.child = (
-                0.0,
-                0,
-                0.0,
-                action,
-                number,
-                NONE,
-            )
+            edge.mean, edge.visits, edge.scatter = 0.0, 0, 0.0
+            edge.action, edge.owner, edge.child = action, number, NONE
             action, end = view.action_after(agent, state, action), end + 1
         node = self.nodes[unsigned(number)]
         node.first_edge, node.edge_count, self.used[0].edges = first, end - first, end

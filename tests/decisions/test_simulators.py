@@ -1,6 +1,7 @@
 """Worlds that live in Python: a host's simulator, and a Gymnasium environment that has no table."""
 
 import signal
+import time
 import weakref
 from dataclasses import dataclass
 
@@ -52,6 +53,18 @@ class TestSimulator:
             agent.act(("cell", 0))
         assert raised.value is error
         assert agent.act(("cell", 0)) == 1
+
+    def test_a_deadline_cuts_short_even_the_first_simulation(self):
+        calls = []
+
+        def slow(state, action, rng):
+            calls.append(time.sleep(0.001))
+            return state + 1, 1, False
+
+        made = tp.decide(mcts(slow, discount=1, seconds=0.01, depth=1000), state=0)
+        assert len(calls) < 15
+        assert (made.simulations, made.values) == (1, {made.action: pytest.approx(len(calls), abs=1)})
+        assert "1 action untried" in made.notes[0]
 
     def test_ctrl_c_is_never_lost(self):
         agent = mcts(corridor, simulations=10**6)
