@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, TypeVar, cast
 
 from numpy.typing import NDArray
@@ -22,7 +23,9 @@ from tabplan_spec.interpreter.listed import ListedStage
 from tabplan_spec.interpreter.lookahead import roomier
 from tabplan_spec.interpreter.parts import Parts, Recipe
 from tabplan_spec.interpreter.stage import Stage
+from tabplan_spec.policies import Matters
 from tabplan_spec.problems import SpecError
+from tabplan_spec.spec import slots
 from tabplan_spec.tables.alignment import kept_pairs
 
 FIRST_ROOM = 256
@@ -79,6 +82,8 @@ class Assembly:
 
     def decide(self, state: int, on_pause: Callable[[], None] | None = None, resumed: bool = False) -> int:
         """The pair that the agent takes. A long look-ahead comes back here many times a second."""
+        if check := self._gap_checks[self.phase]:
+            check(state)
         while (pair := self.call(decide, state, self._pace.start(), resumed)) == NONE:
             self.raise_failure()
             if has_room(self.agent.act, self.agent):
@@ -90,6 +95,16 @@ class Assembly:
             resumed = True
         self.raise_failure()
         return pair
+
+    @cached_property
+    def _gap_checks(self) -> list[Callable[[int], None] | None]:
+        """For each phase. A policy is checked from the start, but a host may ask about any state."""
+        act, place = self.recipe.agent.act, self.recipe.place / "act"
+        key, matters = ("base", "after-any-first") if isinstance(act, slots.Simulating) else ("policy", "reached")
+        policy = getattr(act, key, "random")
+        if isinstance(policy, str):
+            return [None] * len(self.stages)
+        return [stage.gap_check(policy, place / key, cast(Matters, matters)) for stage in self.stages]
 
     @property
     def work(self) -> int:
@@ -128,7 +143,9 @@ class Assembly:
         if len(roomier_agent.values.estimates) > len(self.agent.values.estimates):
             begin(roomier_agent, 0, 0)  # for the initial values of the new states
         self._agents = [sharing_memory(roomier_agent, self.agent)]
+        change_at = self.change_at  # which `estimate` may have put off
         self.enter(self.phase)
+        self.change_at = change_at
 
     def raise_failure(self) -> None:
         """Raise what went wrong, if anything did, in the user's own expressions or simulator."""

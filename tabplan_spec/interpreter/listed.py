@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any, cast
 
@@ -16,7 +16,7 @@ from tabplan_spec.engine.views import Leaf, TabulatedLeaf
 from tabplan_spec.engine.worlds import TableWorld
 from tabplan_spec.interpreter.stage import Key, Stage
 from tabplan_spec.mdp import Mdp
-from tabplan_spec.policies import Matters, tabulate
+from tabplan_spec.policies import Matters, filled, gap_check, stated
 from tabplan_spec.problems import Place, did_you_mean
 from tabplan_spec.spec import Spec
 from tabplan_spec.tables import Floats, Indices
@@ -76,10 +76,18 @@ class ListedStage(Stage):
         return TabulatedLeaf(constant(self.table.shown(values)))
 
     def chances(self, policy: Any, place: Place, matters: Matters) -> Floats:
-        """A fixed policy over the table's own pairs. It is kept, since it may take solving the MDP."""
+        """A fixed policy over the table's own pairs."""
+        return filled(self._stated(policy, place, matters), self.table)
+
+    def gap_check(self, policy: Any, place: Place, matters: Matters) -> Callable[[int], None] | None:
+        check = gap_check(self._stated(policy, place, matters), self.table, place, matters)
+        return check and (lambda state: check(self.aligned.own_state.item(state)))
+
+    def _stated(self, policy: Any, place: Place, matters: Matters) -> Floats:
+        """It is kept, since it may take solving the MDP."""
         key = (repr(policy), matters)
         if key not in self._policies:
-            self._policies[key] = tabulate(policy, self.table, self.spec, place, matters)
+            self._policies[key] = stated(policy, self.table, self.spec, place, matters)
         return self._policies[key]
 
     def arrive(self, state: int, before: Stage) -> int:

@@ -93,8 +93,10 @@ class Parts:
                 return acting.Softmax(act.temperature)
             case slots.Ucb():
                 return acting.UpperConfidenceBound(act.exploration)
-            case slots.Random() | slots.Nothing():
+            case slots.Random():
                 return self.policy("random", "reached", "act")
+            case slots.Nothing():  # it only plans, so when it is asked all the same, its values answer
+                return self.policy("greedy", "reached", "act")
             case slots.Fixed():
                 return self.policy(act.policy, "reached", "act", "policy")
             case slots.Search() | slots.Rollout() | slots.Mcts():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -75,6 +75,10 @@ class Stage(ABC):
     def base(self, policy: Any, place: Place) -> Base:
         """As `policy`, for simulations to follow."""
         return IndexedBase(self.policy(policy, place, "after-any-first"))
+
+    def gap_check(self, policy: Any, place: Place, matters: Matters) -> Callable[[int], None] | None:
+        """What refuses a state in which acting needs an entry that the policy leaves out; None if it leaves none."""
+        return None
 
     def leaf(self, text: str, place: Place) -> Leaf:
         raise place.error("agent-does-not-fit", "this MDP's states have no variables for a `leaf` to use")

@@ -17,7 +17,7 @@ from tabplan_spec.formats.gymnasium import SteppedEnvironment, stepped
 from tabplan_spec.interpreter.listed import ListedStage
 from tabplan_spec.interpreter.stage import Key
 from tabplan_spec.mdp import Mdp
-from tabplan_spec.policies import Matters, left_out, stated
+from tabplan_spec.policies import Matters, left_out
 from tabplan_spec.problems import Place, SpecError
 from tabplan_spec.spec import Spec
 from tabplan_spec.tables import Floats, Names, Table
@@ -64,7 +64,7 @@ class SteppedStage(ListedStage):
 
     def chances(self, policy: Any, place: Place, matters: Matters) -> Floats:
         """Which states matter is not known ahead, so one that the policy leaves out is an error when it is met."""
-        self._left_out.append((left_out(stated(policy, self.table, self.spec, place, matters), self.table), place))
+        self._left_out.append((left_out(self._stated(policy, place, matters), self.table), place))
         return super().chances(policy, place, matters)
 
     def failure(self, world: World) -> BaseException | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -14,7 +14,7 @@ from tabplan_spec.policies.fitting import fitted
 from tabplan_spec.problems import Place, SpecError, did_you_mean
 from tabplan_spec.prose import first_few
 from tabplan_spec.tables import Floats, Table
-from tabplan_spec.tables.paths import marked, reached
+from tabplan_spec.tables.paths import marked, may_enter, reached, reaching
 
 if TYPE_CHECKING:
     from tabplan_spec.spec import Spec
@@ -30,7 +30,11 @@ def tabulate(policy: Any, table: Table, spec: Spec | None, place: Place, matters
     `policy` is as in a spec, the Path of a CSV file, or an array of action indices.
     Under a horizon, `table` has the period as a variable.
     """
-    chance = stated(policy, table, spec, place, matters)
+    return filled(stated(policy, table, spec, place, matters), table)
+
+
+def filled(chance: Floats, table: Table) -> Floats:
+    """A stated policy, with every action as likely in the states that it left out."""
     return np.where(left_out(chance, table)[table.state_of_pair], 1 / _choices(table), chance)
 
 
@@ -47,6 +51,25 @@ def stated(policy: Any, table: Table, spec: Spec | None, place: Place, matters: 
 def left_out(chance: Floats, table: Table) -> NDArray[np.bool_]:
     """The states that have actions, none of which has any chance."""
     return np.asarray(~table.terminal & (np.bincount(table.state_of_pair, chance, table.state_count) == 0))
+
+
+def gap_check(chance: Floats, table: Table, place: Place, matters: Matters) -> Callable[[int], None] | None:
+    """For an agent that may be put anywhere: it refuses a state from which a stated policy has too little to go on.
+
+    None if the policy leaves nothing out.
+    """
+    missing = unfit = left_out(chance, table)
+    if not missing.any():
+        return None
+    if looks_ahead := matters == "after-any-first":
+        unfit = marked(table.state_of_pair[may_enter(table, reaching(table, missing))], table.state_count)
+
+    def check(state: int) -> None:
+        if unfit[state]:
+            here = marked(np.array([state]), table.state_count)
+            raise _incomplete(table, missing & _after_any_first(table, here) if looks_ahead else here, place, matters)
+
+    return check
 
 
 def _as_written(policy: Any, table: Table, spec: Spec | None, place: Place) -> Floats:
@@ -96,7 +119,11 @@ def _mattering(table: Table, chance: Floats, matters: Matters) -> NDArray[np.boo
         return np.ones(table.state_count, bool)
     if matters == "reached":
         return reached(table, table.start > 0, chance > 0)
-    is_open = np.repeat(reached(table, table.start > 0)[table.state_of_pair], np.diff(table.first_outcome))
+    return _after_any_first(table, table.start > 0)
+
+
+def _after_any_first(table: Table, sources: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    is_open = np.repeat(reached(table, sources)[table.state_of_pair], np.diff(table.first_outcome))
     return marked(table.next_state[is_open], table.state_count)
 
 

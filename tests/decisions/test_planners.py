@@ -144,7 +144,7 @@ class TestRollout:
         assert decision("rollout", LOOP, 0.9, base={"s": "x"}, rollouts=1).values["x"] == pytest.approx(10, rel=1e-3)
         capped = decision("rollout", LOOP, 1, base={"s": "x"}, rollouts=3)
         assert (capped.values["x"], capped.cut_simulations) == (10_000, 6)
-        assert "were cut" in capped.notes[0]
+        assert "6 simulations had not ended" in capped.notes[0]
         assert decision("rollout", LOOP, 1, base={"s": "x"}, depth=7).cut_simulations == 0
 
     def test_one_endless_simulation_can_be_stopped(self):
@@ -233,3 +233,28 @@ def test_a_pair_that_a_learned_model_has_not_seen_is_worth_its_learned_value():
     agent.observe("s", "risky", 2, "lost")
     agent.observe("lost", "x", -8, "end")
     assert tp.decide(agent, state="s").values == {"safe": 4, "risky": (0 + 0.5 * 4) / 2 + (2 + 0.5 * -8) / 2}
+
+
+class TestStatesThatAPolicyLeavesOut:
+    """The start cannot reach `far`, so validation does not ask what to do there, or in `fork`."""
+
+    WORLD = LOOP | {"far": {"x": [(1, "fork", 0)], "y": [(1, "s", 0)]}, "fork": LOOP["s"]}
+
+    def test_a_base_must_cover_where_simulations_go(self):
+        with pytest.raises(tp.SpecError, match="does not say what to do in `fork`,"):
+            decision("rollout", self.WORLD, state="far", base={"s": "x"})
+        assert decision("rollout", self.WORLD, state="fork", base={"s": "x"}).action == "x"
+
+    def test_a_fixed_policy_must_cover_the_state_asked_about(self):
+        agent = tp.agent({"act": {"kind": "fixed", "policy": {"s": "y", "far": "x"}}}, mdp=mdp_of(self.WORLD))
+        with pytest.raises(tp.SpecError, match="does not say what to do in `fork`"):
+            agent.act("fork")
+        assert (agent.act("s"), agent.act("far")) == ("y", "x")
+
+
+def test_an_agent_that_only_plans_is_judged_by_its_greedy_choices():
+    spec = spec_of(LOOP, {"a": {"model": "given", "plan": {"kind": "sweep", "update": "expected"}}}, 0.5, updates=5000)
+    assert {tp.decide(spec, seed=seed).action for seed in range(10)} == {"x"}
+    found = tp.estimate(spec)
+    assert found.start_value == pytest.approx(2, abs=1e-3)
+    assert found.episodes >= 10
