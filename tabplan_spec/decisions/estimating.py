@@ -25,6 +25,7 @@ from tabplan_spec.loading import as_spec
 from tabplan_spec.mdp import Mdp
 from tabplan_spec.problems import Place, SpecError
 from tabplan_spec.progress import StagedProgress, stopwatch
+from tabplan_spec.prose import counted
 from tabplan_spec.spec import Spec
 from tabplan_spec.spec.agents import read_agent
 from tabplan_spec.tables import Floats
@@ -36,6 +37,8 @@ _FEWEST_EPISODES, _MOST_EPISODES = 10, 100_000
 _WORK = 500_000_000
 """Steps, updates and simulated steps after which no more episodes are begun: a few seconds' worth, on a table."""
 _SLOWER_IN_PYTHON = 2000
+_UPDATES_AN_EPISODE = 100
+"""What an episode counts for, beside a run that took no real steps."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,7 +102,7 @@ def estimate(
         start_value=value["mean"],
         low=value["low"] - trials.tail,
         high=value["high"] + trials.tail,
-        optimal_value=None if is_trained and mdp.varies_by_run else _optimal_value(mdp),
+        optimal_value=None if is_trained and mdp.varies_by_run else _optimal_value(trials.mdp),
         measures={name: each["mean"] for name, each in by_name.items()},
         measure_intervals={name: (each["low"], each["high"]) for name, each in by_name.items()},
         episodes=trials.episodes,
@@ -155,20 +158,25 @@ class _Trials:
                 self.report(run, runs, "Learning, then simulating")
 
             runner.run(range(run, run + 1), report)
-            runner.assembly.change_at = NEVER
+            runner.assembly.change_at, self.mdp = NEVER, runner.assembly.stage.mdp
             runner.break_off()
-            # Few episodes beside those of the run, since the agent goes on learning in them.
-            most = max(1, min(int(runner.assembly.agent.clock["episodes"][0]) // 10, 100))
-            yield self._episodes(runner.assembly, run, runs, 1, report, most).mean(axis=0)
+            yield self._episodes(runner.assembly, run, runs, 1, report, self._few(runner.assembly)).mean(axis=0)
+
+    def _few(self, assembly: Assembly) -> int:
+        """The agent goes on learning in the episodes that judge it, so they are at most a tenth of its run."""
+        episodes, real_steps = assembly.agent.clock[["episodes", "steps"]].item(0)
+        worth = max(episodes, real_steps // self.length, (self.recipe.experiment.updates or 0) // _UPDATES_AN_EPISODE)
+        return int(max(1, min(worth // 10, 100)))
 
     def notes(self) -> list[str]:
         notes = []
         if learns(self.recipe.agent):
-            notes.append("The agent was simulated after each run of the experiment, still exploring and learning.")
+            after = "The agent was simulated after each run of the experiment, still exploring and learning"
+            notes.append(f"{after}. More runs narrow the interval.")
         if self.cut_episodes and self.discount == 1 and not self.is_average:
-            notes.append(f"{self.cut_episodes:,} episodes were cut before they ended, so their totals are incomplete.")
+            notes.append(f"The totals are incomplete: {counted(self.cut_episodes, 'episode')} had to be cut.")
         if self.cut_simulations:
-            notes.append(f"{self.cut_simulations:,} of the agent's own simulations were cut before they ended.")
+            notes.append(f"{self.cut_simulations:,} of the agent's own simulations had to be cut.")
         return notes
 
     def _episodes(

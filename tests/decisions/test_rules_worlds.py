@@ -134,7 +134,16 @@ class TestEstimates:
 
     def test_the_cut_episodes_of_an_endless_problem_are_reported(self):
         found = tp.estimate(walk(ON, {"max_episode_steps": 5}, discount=1), episodes=3)
-        assert (found.start_value, found.notes[0][:19]) == (0 + 1 + 2 + 3 + 3, "3 episodes were cut")
+        assert (found.start_value, "3 episodes had to be cut" in found.notes[0]) == (0 + 1 + 2 + 3 + 3, True)
+
+    def test_a_learner_is_judged_in_the_phase_that_its_run_ended_in(self):
+        spec = walk(LEARNER, {"steps": 700, "runs": 2}, changes=[{"at_step": 1000, "reward": "100 * x"}])
+        found = tp.estimate(spec)
+        assert (found.optimal_value, found.episodes) == (pytest.approx(1.75), 2 * 5)  # episodes of 14 steps
+        assembly = Runner(spec, "a").assembly
+        assembly.change_at = 5000
+        assembly.grow()
+        assert assembly.change_at == 5000
 
     def test_evaluate_simulates_only_where_it_must(self, tmp_path):
         arguments = "evaluate", FLEET, "--agent", "when-broken", "--episodes", 200, "--limit", "states=1000"
