@@ -129,11 +129,24 @@ class TreeSearch(NamedTuple):
             return True
         if not self.tree.open_node(agent, self.simulation.sight, number):
             return False
+        if number != ROOT:
+            self.drop_poor_unseen(agent, number)
         rng = self.simulation.next_stream()
         for each in range(1, node.edge_count):
             one, other = edges[unsigned(node.first_edge + each)], edges[unsigned(node.first_edge) + rng.below(each + 1)]
             one.action, other.action = other.action, one.action
         return True
+
+    def drop_poor_unseen(self, agent: Agent, number: int) -> None:
+        """From the node just opened. A pair that a learned model has not seen is worth its leaf however often it is
+        tried, so exploring a poor one would only lower the means above it, and keep the agent from that state."""
+        node, state, edges = self.tree.nodes[unsigned(number)], self.tree.states[unsigned(number)], self.tree.edges
+        view, leaf, end = self.simulation.sight, self.simulation.leaf, signed(node.first_edge)
+        for each in range(node.first_edge, node.first_edge + node.edge_count):
+            action = edges[unsigned(end)].action = signed(edges[unsigned(each)].action)
+            is_unseen = not view.can_imagine(agent, state, action)
+            end += not (is_unseen and leaf.worth(agent, view, state, action) < leaf.worth(agent, view, state, NONE))
+        node.edge_count, self.tree.used[0].edges = end - node.first_edge, end
 
     def prepare(self, agent: Agent, state: int) -> None:
         self.budget.open_account(agent)

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tabplan_spec as tp
-from tests.hosting import mdp_of, spec_of
+from tests.hosting import mdp_of, spec_of, taught
 from tests.strategies import moves
 
 GAMBLE = {
@@ -258,3 +258,17 @@ def test_an_agent_that_only_plans_is_judged_by_its_greedy_choices():
     found = tp.estimate(spec)
     assert found.start_value == pytest.approx(2, abs=1e-3)
     assert found.episodes >= 10
+
+
+def test_mcts_is_not_put_off_a_state_by_its_poor_unseen_actions():
+    keys = {"preset": "mcts", "learn": "q-learning", "model": "counts", "step_size": 1}
+    keys["act"] = {"simulations": 20, "base": "greedy", "leaf": "learned"}
+    steps = [
+        ("b", "x", 1, "end"),
+        ("c", "x", 0.9, "end"),
+        ("c", "y", 0.9, "end"),
+        ("a", "x", 0, "b"),
+        ("a", "y", 0, "c"),
+    ]
+    made = tp.decide(taught(keys, steps), state="a")
+    assert (made.action, made.values) == ("x", pytest.approx({"x": 0.5, "y": 0.45}))
