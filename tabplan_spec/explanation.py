@@ -121,7 +121,7 @@ class _Writer:
         bonus = f" {self.favour} {_number(kappa)} √τ(S,a)" if (kappa := getattr(act, "bonus", 0)) else ""
         greedy = f"{pick} [Q(S,a){bonus}], ties at random" if bonus else f"{pick} Q(S,a), ties at random"
         match act:
-            case slots.Greedy():
+            case slots.Greedy() | slots.Nothing():
                 yield 0, greedy
             case slots.EpsilonGreedy():
                 yield 0, f"With chance {_number(act.epsilon)}: A ← a random action"
@@ -132,7 +132,7 @@ class _Writer:
             case slots.Ucb():
                 doubt = f"{_number(act.exploration)} √(ln N(S) / N(S,a))"
                 yield 0, f"{pick} [Q(S,a) {self.favour} {doubt}], untried actions first"
-            case slots.Random() | slots.Nothing():
+            case slots.Random():
                 yield 0, "A ← a random action"
             case slots.Fixed():
                 yield 0, f"A ← the action in S of {_policy(act.policy)}"
