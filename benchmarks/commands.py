@@ -86,5 +86,6 @@ def timings(name, job, folders):
         for folder in (folders[0], *folders):
             if name != "tabplan report out":
                 shutil.rmtree(folder / "out", ignore_errors=True)
+                (folder / "out.npz").unlink(missing_ok=True)
             is_refused = (name, int(folder.name)) in OVER_A_LIMIT
             yield "over a limit" if is_refused else str(job(folder=folder, TABPLAN_CACHE=cache))

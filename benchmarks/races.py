@@ -4,6 +4,7 @@ The peers come with `pip install ".[peers]"`.
 """
 
 import os
+import time
 from contextlib import contextmanager
 
 import numpy as np
@@ -125,8 +126,9 @@ def solving():
         ("a slippery 300 x 300 grid at 1", lambda: shapes.slippery(300, 0.2, discount=1), storm),
     ]:
         mdps = [tp.Mdp(make()) for _ in range(TRIES)]  # each is solved once, so that nothing found earlier helps
-        theirs, values = peer(mdps[0].table)
         ours, solution = shortest(lambda mdps=mdps: tp.solve(mdps.pop(), tolerance=1e-6), TRIES)
+        theirs, values = peer(make())
+        time.sleep(0.5)  # a peer's idle threads spin for a while, and would hold a core through the next job
         assert np.abs(solution.values - values).max() <= 2e-6 + solution.error_bound, f"the answers differ on {job}"
         yield f"Solve {job}", {quantecon: "QuantEcon", storm: "Storm"}[peer], ours, theirs
 

@@ -89,6 +89,9 @@ def estimate(
     spec.limits.check("episodes", episodes or 0, Place())
     recipe = _recipe(spec, label)
     is_trained = learns(recipe.agent)
+    if is_trained and at_step:
+        message = f"`{recipe.label}` learns, so it is judged where the experiment's runs end, not at step {at_step:,}"
+        raise Place().error("conflicting-options", message, f"use --set experiment.steps={at_step} in its place")
     mdp = Mdp.from_spec(spec, spec.phases()[-1][0] if is_trained else at_step)
     if problems := agent_misfits(recipe.agent, recipe.place, spec, mdp):
         raise SpecError(*problems)

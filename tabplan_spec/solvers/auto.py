@@ -7,7 +7,7 @@ import numpy as np
 from tabplan_spec.solvers import bellman, elimination, ordering
 from tabplan_spec.solvers.brackets import TOLL
 from tabplan_spec.solvers.job import Job, Solved
-from tabplan_spec.solvers.methods import NAMED, NO_OVERSHOOT, policy_iteration
+from tabplan_spec.solvers.methods import NAMED, NO_OVERSHOOT, modified_policy_iteration, policy_iteration
 from tabplan_spec.solvers.proof import converges, proved
 from tabplan_spec.solvers.rows import Derived, Rows
 from tabplan_spec.solvers.search import Search
@@ -17,6 +17,9 @@ from tabplan_spec.tables.paths import Mask
 _QUICK_MIXING = 0.75
 """A policy sweep must shrink the span of the changes to this share, or linear algebra will be faster."""
 _SWEEPS_TO_HALVE = 12
+_SHORT_SIGHTED = 0.96
+"""Up to this discount a few hundred sweeps are enough, which is less work than linear algebra on all but a band."""
+_NARROW_BAND = 50
 
 
 def discounted(rows: Rows, job: Job) -> Solved:
@@ -30,6 +33,9 @@ def discounted(rows: Rows, job: Job) -> Solved:
         return towards(rows, ends, ordering.nearest_first(rows, ends), job)
     search = Search(rows, job)
     if converges(search, _while_mixing_quickly(search)):
+        return proved(search, "modified-policy-iteration")
+    sweeps_suffice = rows.discount <= _SHORT_SIGHTED and _reach(rows) > _NARROW_BAND
+    if sweeps_suffice and converges(search, modified_policy_iteration(search)):
         return proved(search, "modified-policy-iteration")
     return plainly(search)
 
@@ -82,6 +88,12 @@ def _restored(rows: Rows, near: Derived, solved: Solved) -> Solved:
     policy = near.policy_above(solved.policy)
     policy = np.where(policy < 0, rows.any_policy, policy)
     return solved._replace(values=near.values_above(solved.values), policy=policy)
+
+
+def _reach(rows: Rows) -> int:
+    """How far apart the successors of one state can be. No state may be terminal."""
+    firsts = rows.first_outcome[rows.first_pair[:-1]]
+    return int((np.maximum.reduceat(rows.next_state, firsts) - np.minimum.reduceat(rows.next_state, firsts)).max())
 
 
 def _least_chance_of(rows: Rows, ends: Mask) -> float:
