@@ -83,9 +83,11 @@ def measure(only=()):
 
 def timings(name, job, folders):
     with tempfile.TemporaryDirectory() as cache:
-        for folder in (folders[0], *folders):
+        for turn, folder in enumerate((*folders[:2], *folders)):
             if name != "tabplan report out":
                 shutil.rmtree(folder / "out", ignore_errors=True)
                 (folder / "out.npz").unlink(missing_ok=True)
             is_refused = (name, int(folder.name)) in OVER_A_LIMIT
-            yield "over a limit" if is_refused else str(job(folder=folder, TABPLAN_CACHE=cache))
+            figure = "over a limit" if is_refused else str(job(folder=folder, TABPLAN_CACHE=cache))
+            if turn != 1:  # that one compiles what only large MDPs need
+                yield figure

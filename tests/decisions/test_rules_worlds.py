@@ -145,6 +145,10 @@ class TestEstimates:
         assembly.grow()
         assert assembly.change_at == 5000
 
+    def test_a_learner_cannot_be_judged_at_a_chosen_step(self):
+        with pytest.raises(tp.SpecError, match=r"experiment\.steps=10"):
+            tp.estimate("specs/blocking-maze.yaml", "dyna-q", at_step=10)
+
     def test_evaluate_simulates_only_where_it_must(self, tmp_path):
         arguments = "evaluate", FLEET, "--agent", "when-broken", "--episodes", 200, "--limit", "states=1000"
         swept = json.loads(output_of(*arguments, "--json", "--out", tmp_path, "--sweep", "machines=2,20"))

@@ -24,6 +24,7 @@ SHAPES = {
     "lake with a plateau": lambda: models.slippery(20, 2 / 3, 0, 0.1, 0, 1, discount=1),
     "maze": lambda: models.maze(110),
     "queue": lambda: models.queue(1000, discount=0.999),
+    "two queues, short-sighted": lambda: models.tandem(60, 2, discount=0.95),
     "river": lambda: models.river(2000, shuffled=True, discount=0.9999),
     "gambler": lambda: models.gambler(256),
 }
