@@ -43,20 +43,26 @@ def drawn(page):
     assert page.locator("figure .chart svg").count() == page.locator("figure").count() > 0
 
 
+def marks(picture):
+    """What is drawn. Pixels will not do for showing sameness: a partial repaint smooths edges a little differently."""
+    described = "all => all.map(mark => ['d', 'transform', 'fill', 'stroke'].map(key => mark.getAttribute(key)).join())"
+    return sorted(picture.locator("svg path").evaluate_all(described))
+
+
 def test_the_slider_and_the_play_button_change_the_picture(browser, report):
     with opened(browser, report) as page:
         drawn(page)
         picture, slider, step = (page.locator(f"#chart-replay {part}") for part in (".chart", "input", "output"))
         expect(step).to_have_text("step 120")
-        last = picture.screenshot()
+        last, last_marks = picture.screenshot(), marks(picture)
         slider.fill("0")
         expect(step).to_have_text("step 0")
-        assert picture.screenshot() != last
+        assert picture.screenshot() != last and marks(picture) != last_marks
         slider.fill("117")
         page.get_by_role("button", name="Play").click()
         expect(step).to_have_text("step 120")
         expect(page.get_by_role("button", name="Play")).to_be_visible()
-        assert picture.screenshot() == last
+        assert marks(picture) == last_marks
         page.get_by_title("The world changes").click()
         expect(step).to_have_text("step 60")
 
