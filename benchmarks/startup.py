@@ -43,7 +43,7 @@ def measure():
         grid = write_grid(Path(folder, "grid.yaml"), 1000)
         yield "load and build, a 1000x1000 grid with slip", python("-c", BUILD, grid)
         yield "`validate`, that grid", tabplan("validate", grid, tries=2)
-        dyna = "run", grid, "--set=agents={a: dyna-q+}", "--set=experiment={runs: 4, steps: 200000}"
+        dyna = "run", grid, "--set=agents={a: dyna-q+}", "--set=experiment={runs: 20, steps: 200000}"
         for slip, workers in [(0, 2), (0.2, 1), (0.2, 2)]:
             what = f"`run` of Dyna-Q+ on it, with a slip of {slip} and `--workers {workers}`"
             yield what, tabplan(*dyna, f"--set=mdp.slip={slip}", f"--workers={workers}", tries=2)
