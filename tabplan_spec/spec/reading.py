@@ -20,6 +20,7 @@ from tabplan_spec.spec.yaml_tree import Node, TreeReader
 from tabplan_spec.textfile import TextFile
 
 _ON_THE_NEXT_LINE = re.compile(r": *([|>][-+]? *)?(#.*)?\n")
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 _SINGLE = frozenset([str, int, float, bool, type(None)])
 
 
@@ -193,6 +194,11 @@ def read_data(data: Any, limits: Limits, place: Place = Place(Dotted())) -> Read
     return Reading(_Copier(limits, place).copy(data), place)
 
 
+def _is_broken(value: Any) -> bool:
+    """JSON and Python can hold text that no file or terminal can."""
+    return type(value) is str and not value.isascii() and bool(_SURROGATE.search(value))
+
+
 @dataclass
 class _Copier:
     limits: Limits
@@ -221,6 +227,9 @@ class _Copier:
         raise self._here.error("wrong-type", f"a spec is plain data, and cannot hold a {type(value).__name__}", hint)
 
     def _child(self, key: Key, value: Any) -> Any:
+        if _is_broken(key) or _is_broken(value):
+            hint = "an escape from \\ud800 to \\udfff needs its other half"
+            raise (self._here / key).error("bad-syntax", "this text holds half a character", hint)
         if type(value) in _SINGLE:
             return value
         self.path.append(key)

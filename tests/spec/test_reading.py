@@ -118,3 +118,11 @@ def test_a_dict_may_hold_numpy_and_is_copied():
 def test_a_problem_in_a_dict_names_its_path():
     [problem] = errors({"tabplan": 1, "parameters": {"f": [len]}})
     assert (problem.file, problem.code) == ("<parameters.f.0>", "wrong-type")
+
+
+@pytest.mark.parametrize("keys", [{"start": {"x": "\ud800"}}, {"start": {"\udc00": "a"}}])
+def test_half_a_character_is_refused(tmp_path, keys):
+    mdp = {"kind": "rules", "discount": 0.9, "state": {"x": ["a", "\N{GRINNING FACE}"]}, "action": {"go": "bool"}}
+    (tmp_path / "spec.json").write_text(json.dumps({"tabplan": 1, "mdp": mdp | keys}))
+    [problem] = tp.validate(tmp_path / "spec.json")
+    assert (problem.code, problem.message) == ("bad-syntax", "this text holds half a character")
