@@ -104,10 +104,7 @@ class _Fit:
     experiment: Experiment
 
     def _misfit(self, path: tuple[str, ...], message: str, hint: str, code: str = "slots-do-not-fit") -> Problem:
-        place = self.place
-        for key in path:
-            place /= key
-        return place.problem(code, message, hint, on_key=not path)
+        return self.place.along(path).problem(code, message, hint, on_key=not path)
 
     def acting(self) -> Iterator[Problem]:
         agent, act = self.agent, self.agent.act

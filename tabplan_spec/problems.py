@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from os import PathLike
 from typing import Literal, Protocol
 
@@ -74,6 +75,10 @@ class Place:
 
     def __truediv__(self, key: Key) -> Place:
         return self.grafts.get(key) or Place(self.source, (*self.path, key))
+
+    def along(self, path: Iterable[Key]) -> Place:
+        """The place of the descendant that `path` leads to."""
+        return reduce(Place.__truediv__, path, self)
 
     def graft(self, path: tuple[Key, ...], origin: Place) -> Place:
         """This place, once the value at `path` has been replaced by one written at `origin`."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -16,6 +15,7 @@ from tabplan_spec.mdp import Mdp
 from tabplan_spec.problems import Place
 from tabplan_spec.spec import Spec
 from tabplan_spec.tables import Floats
+from tabplan_spec.tables.names import COMMA_OUTSIDE_BRACKETS
 
 WHOLE_TABLES_UP_TO = 10_000
 """Pairs. In a larger MDP, the tables hold only the states in which the agent has acted."""
@@ -58,7 +58,7 @@ class Trace:
             return [action.strip() for action in text.split(";") if action.strip()]
         rules = self._tracer.stage.mdp.rules
         width = len(rules.actions.variables) if rules else 1
-        fields = [field.strip() for field in re.split(r",(?![^\[]*\])", text) if field.strip()]
+        fields = [field.strip() for field in COMMA_OUTSIDE_BRACKETS.split(text) if field.strip()]
         return [",".join(fields[start : start + width]) for start in range(0, len(fields), width)]
 
     def steps(self, count: int, actions: Sequence[str] = (), every_table: bool = True) -> Iterator[TracedStep]:

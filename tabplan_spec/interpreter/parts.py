@@ -213,7 +213,4 @@ class Parts:
         return updates.ExpectedUpdate(plan.bonus) if plan.update == "expected" else updates.SampleUpdate(plan.bonus)
 
     def place(self, *path: str) -> Place:
-        place = self.recipe.place
-        for key in path:
-            place /= key
-        return place
+        return self.recipe.place.along(path)

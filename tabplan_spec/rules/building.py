@@ -12,7 +12,7 @@ from tabplan_spec.rules.drifting import refuse_drift
 from tabplan_spec.rules.exploring import CROWDED, FINISHED, LISTED, OUTCOMES, PAIRS, PAST_HORIZON, PAUSED, STATE, Rows
 from tabplan_spec.rules.running import SAMPLE_INSTEAD, ListedRules, over_states, slices
 from tabplan_spec.tables import Floats, Indices, Names, Table
-from tabplan_spec.tables.table import run_starts
+from tabplan_spec.tables.table import run_members, run_starts
 
 _FIRST_ROOM = 1024
 _PAIRS_PROBED = 1000
@@ -216,7 +216,5 @@ def _taken(array: np.ndarray, positions: Indices) -> np.ndarray:
 
 def _reordered(lengths: Indices, order: np.ndarray) -> tuple[Indices, Indices]:
     """For consecutive runs put in a new order: where each now starts, and where each item was."""
-    old, new = run_starts(lengths), run_starts(lengths[order])
-    was = np.repeat(old[:-1][order] - new[:-1], lengths[order])  # wraps round, and back again below
-    was += np.arange(len(was), dtype=np.uint32)
-    return new, was
+    moved = lengths[order]
+    return run_starts(moved), run_members(run_starts(lengths)[:-1][order], moved)

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import operator
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import reduce
 from typing import Any
 
 from pydantic import ValidationError
@@ -40,7 +38,7 @@ class Mistake(ValueError):
         return meant_by(self.hint)
 
     def located(self, place: Place) -> Problem:
-        here: Place = reduce(operator.truediv, self.at, place)
+        here = place.along(self.at)
         return here.problem(self.code, self.message, self.hint, span=self.span, on_key=self.on_key)
 
 

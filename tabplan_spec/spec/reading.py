@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import json
-import operator
 import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -249,4 +248,4 @@ class _Copier:
 
     @property
     def _here(self) -> Place:
-        return reduce(operator.truediv, self.path, self.place)
+        return self.place.along(self.path)

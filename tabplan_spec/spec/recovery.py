@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import operator
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any
 
 from tabplan_spec.problems import Problem, SpecError
@@ -59,7 +57,7 @@ def _as_meant(draft: Draft, mistake: Mistake) -> Draft | None:
         value = holder[key]
     except (LookupError, TypeError):
         return None
-    origin = reduce(operator.truediv, mistake.at, draft.place)
+    origin = draft.place.along(mistake.at)
     if mistake.code == "unknown-choice":
         return draft.replaced(mistake.at, mistake.meant, origin)
     if mistake.code == "unknown-key" and mistake.meant not in holder:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tabplan_spec.tables.names import Names
-from tabplan_spec.tables.table import Indices, Table, owners, run_starts
+from tabplan_spec.tables.table import Indices, Table, owners, run_members, run_starts
 
 Item = TypeVar("Item", bound=np.generic)
 
@@ -26,7 +26,7 @@ class Aligned:
 
     @cached_property
     def pair_ids(self) -> Indices:
-        return _runs(self.shared.first_pair[self.state_ids], np.diff(self.own.first_pair))
+        return run_members(self.shared.first_pair[self.state_ids], np.diff(self.own.first_pair))
 
     @cached_property
     def own_state(self) -> NDArray[np.int64]:
@@ -72,17 +72,11 @@ def _identities(table: Table) -> list[tuple[str, ...]]:
     return [(name, *actions[first[state] : first[state + 1]]) for state, name in enumerate(table.states)]
 
 
-def _runs(firsts: Indices, lengths: Indices) -> Indices:
-    """The members of runs that begin at `firsts`, one run after another."""
-    packed = run_starts(lengths)
-    return np.repeat(firsts - packed[:-1], lengths) + np.arange(packed[-1], dtype=np.uint32)
-
-
 def _renumbered(table: Table, state_ids: Indices, first_pair: Indices) -> Table:
     states, pairs = len(first_pair) - 1, int(first_pair[-1])
-    pair_ids = _runs(first_pair[state_ids], np.diff(table.first_pair))
+    pair_ids = run_members(first_pair[state_ids], np.diff(table.first_pair))
     first_outcome = run_starts(_scattered(np.diff(table.first_outcome), pair_ids, np.ones(pairs, np.uint32)))
-    outcome_ids = _runs(first_outcome[pair_ids], np.diff(table.first_outcome))
+    outcome_ids = run_members(first_outcome[pair_ids], np.diff(table.first_outcome))
     staying = owners(first_pair)[owners(first_outcome)]
     paid = table.outcome_reward
     return replace(

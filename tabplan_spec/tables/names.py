@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Codes = tuple[int, ...]
-_COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^\[]*\])")
+COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^\[]*\])")
 
 
 def written(value: Any) -> str:
@@ -103,7 +103,7 @@ class Space:
             only = self.variables[0]
             is_label = only.labels is not None and name in only._label_codes
             return {only.name: name if is_label else name.removeprefix(f"{only.name}=")}
-        fields = [field.strip() for field in _COMMA_OUTSIDE_BRACKETS.split(name)]
+        fields = [field.strip() for field in COMMA_OUTSIDE_BRACKETS.split(name)]
         if len(fields) != len(self.variables):
             raise KeyError(name)
         values = {}

@@ -111,3 +111,10 @@ def run_starts(lengths: NDArray[np.integer]) -> Indices:
     first = np.zeros(len(lengths) + 1, np.uint32)
     np.cumsum(lengths, out=first[1:])
     return first
+
+
+def run_members(firsts: Indices, lengths: Indices) -> Indices:
+    """The items of runs that begin at `firsts`, one run after another."""
+    members = np.repeat(firsts - run_starts(lengths)[:-1], lengths)  # wraps round, and back again below
+    members += np.arange(len(members), dtype=np.uint32)
+    return members
