@@ -1,5 +1,6 @@
 """The list of commands, and the one place where a failure becomes a message and an exit status."""
 
+import gc
 import io
 import os
 import sys
@@ -30,6 +31,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "schema": spec_commands.schema,
 }
 INTERRUPTED = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 class Commands(TyperGroup):
@@ -95,6 +97,8 @@ def _tabplan(
 
 
 def main() -> None:
+    # Importing and compiling make a great many objects that last, and the collector would go over them again and again.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     if sys.stdout is None:  # it was closed, as by `>&-`
         sys.stdout = io.StringIO()
     for stream in (sys.stdout, sys.stderr):
@@ -105,6 +109,7 @@ def main() -> None:
             app(prog_name="tabplan")
         finally:
             sys.stdout.flush()
+            gc.freeze()  # or it would go over them all once more as Python exits
     except OSError as error:
         _give_up_output(error)
 

@@ -27,6 +27,7 @@ from pydantic_core import CoreSchema, core_schema
 from tabplan_spec.core.limits import Limits
 from tabplan_spec.core.problems import Key, Place, Position, Span, SpecError, did_you_mean
 from tabplan_spec.spec import expressions
+from tabplan_spec.spec.docstrings import field_docstrings
 from tabplan_spec.spec.expressions.rounding import PROBABILITY_ROUNDING, snapped_to_whole
 from tabplan_spec.spec.mistakes import (
     MOST_SHOWN,
@@ -108,12 +109,17 @@ def scope_of(info: ValidationInfo) -> Scope:
 class Section(BaseModel):
     """A mapping with known keys. The docstring under each field is its description in the schema."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     @classmethod
     @cache
     def keys(cls) -> dict[str, Any]:
         return {definition.alias or name: definition for name, definition in cls.model_fields.items()}
+
+    @classmethod
+    def descriptions(cls) -> dict[str, str]:
+        docstrings = field_docstrings(cls)
+        return {field.alias or name: docstrings.get(name, "") for name, field in cls.model_fields.items()}
 
     @model_validator(mode="wrap")
     @classmethod
@@ -142,7 +148,7 @@ class Section(BaseModel):
             elif kind == "missing" and key in map(meant_by, hints.values()):
                 yield (key,), None
             elif kind == "missing":
-                meaning = " ".join((keys[key].description or "").split()).removesuffix(".")
+                meaning = " ".join(cls.descriptions()[key].split()).removesuffix(".")
                 hint = f"add `{key}`: {meaning[:1].lower()}{meaning[1:]}"
                 yield (key,), Mistake("missing-key", f"`{key}` is missing", hint, on_key=True)
 

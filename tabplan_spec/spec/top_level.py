@@ -141,6 +141,13 @@ class _Generator(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
+    def model_schema(self, schema: Any) -> Any:
+        written = super().model_schema(schema)
+        for key, description in schema["cls"].descriptions().items():
+            if description and key in written["properties"]:
+                written["properties"][key]["description"] = description
+        return written
+
     def sort(self, value: Any, parent_key: str | None = None) -> Any:
         return value  # keys stay in the order in which the types give them
 

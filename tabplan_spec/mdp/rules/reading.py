@@ -1,9 +1,9 @@
 """Picks the reader for a spec's rules."""
 
 from tabplan_spec.mdp.rules.domains import Domains
+from tabplan_spec.mdp.rules.form import RulesForm
 from tabplan_spec.mdp.rules.formulas import FormulaScope, scope_of
 from tabplan_spec.mdp.rules.model import Rules
-from tabplan_spec.mdp.rules.rddl_reader.grounding import read_rddl
 from tabplan_spec.mdp.rules.spec_reader.form_reader import read_form
 from tabplan_spec.mdp.tables import Space
 from tabplan_spec.spec import Spec
@@ -11,9 +11,17 @@ from tabplan_spec.spec import Spec
 
 def read_rules(spec: Spec) -> Rules:
     if "rules" not in spec.kept:
-        spec.kept["rules"] = Rules(read_form(spec) if spec.mdp.kind == "rules" else read_rddl(spec), spec.limits)
+        spec.kept["rules"] = Rules(_form_of(spec), spec.limits)
     rules: Rules = spec.kept["rules"]
     return rules
+
+
+def _form_of(spec: Spec) -> RulesForm:
+    if spec.mdp.kind == "rules":
+        return read_form(spec)
+    from tabplan_spec.mdp.rules.rddl_reader.grounding import read_rddl  # other specs need not wait for it to load
+
+    return read_rddl(spec)
 
 
 def formula_scope(spec: Spec, states: Space, actions: Space = Space(())) -> FormulaScope:

@@ -7,11 +7,14 @@ from tabplan_spec.jit import kernel, signed, unsigned
 from tabplan_spec.solvers.dp.chain import Chain
 
 _WIDEST = 16
+_LITTLE_WORK = 1e6
+"""A small chain may have a wider band, if eliminating within it takes no more operations than this."""
 
 
 def solve_if_banded(chain: Chain, right: Floats) -> Floats | None:
-    below, above = _reach(chain)
-    if below + above > _WIDEST:
+    widest = max(_WIDEST, int(np.sqrt(_LITTLE_WORK / len(right))))
+    below, above = _reach(chain, widest)
+    if below + above > widest:
         return None
     x = right.copy()
     _eliminate(chain, np.zeros((len(x), below + above + 1)), below, x)
@@ -19,14 +22,14 @@ def solve_if_banded(chain: Chain, right: Floats) -> Floats | None:
 
 
 @kernel
-def _reach(chain: Chain) -> tuple[int, int]:
+def _reach(chain: Chain, widest: int) -> tuple[int, int]:
     """The longest move down and the longest up, or enough of them to show that the band is too wide."""
     below = above = 0
     for state in range(len(chain.last)):
         for move in range(chain.first[state], chain.last[state]):
             distance = signed(chain.next_state[move]) - state
             below, above = max(below, -distance), max(above, distance)
-        if below + above > _WIDEST:
+        if below + above > widest:
             break
     return below, above
 

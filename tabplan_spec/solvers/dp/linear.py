@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tabplan_spec.core.arrays import Floats, run_members, run_starts
+from tabplan_spec.core.arrays import Floats, owners, run_members, run_starts
 from tabplan_spec.jit import kernel
 from tabplan_spec.solvers.dp.acceleration import dot
 from tabplan_spec.solvers.dp.banded import solve_if_banded
@@ -91,9 +91,11 @@ def moves(chain: Chain) -> csr_array[np.float64]:
 
 def transposed(chain: Chain) -> Chain:
     """The equations of visits in place of values."""
-    matrix = moves(chain).T.tocsr()
-    first = matrix.indptr.astype(np.uint32)
-    return chain._replace(first=first, last=first[1:], next_state=matrix.indices.astype(np.uint32), weight=matrix.data)
+    counts = chain.last - chain.first[:-1]
+    used = run_members(chain.first[:-1], counts)
+    targets, sources = chain.next_state[used], owners(run_starts(counts))
+    order, first = np.argsort(targets, kind="stable"), run_starts(np.bincount(targets, minlength=len(counts)))
+    return chain._replace(first=first, last=first[1:], next_state=sources[order], weight=chain.weight[used[order]])
 
 
 def _count(steps: Iterator[None], most: int) -> int:
