@@ -15,7 +15,8 @@ from tabplan_spec.core.progress import StagedProgress
 from tabplan_spec.experiment.arms import chosen_labels
 from tabplan_spec.experiment.folder import Folder, identity_of
 from tabplan_spec.experiment.given import completed
-from tabplan_spec.interpreter.checks.loading import SpecSource, size_problems
+from tabplan_spec.interpreter.checks.loading import SpecSource
+from tabplan_spec.interpreter.checks.spec_checks import size_problems
 from tabplan_spec.mdp import Mdp
 from tabplan_spec.spec import Spec
 

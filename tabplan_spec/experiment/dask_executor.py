@@ -12,7 +12,7 @@ from tabplan_spec.core.problems import Place, SpecError
 from tabplan_spec.core.version import __version__
 from tabplan_spec.experiment.executor import Executor, OnProgress, RunnerPool, Task
 from tabplan_spec.experiment.sample import Sample
-from tabplan_spec.interpreter.checks.loading import Bundle
+from tabplan_spec.interpreter.bundle import Bundle
 
 
 class DaskExecutor(Executor):

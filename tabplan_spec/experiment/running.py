@@ -17,7 +17,7 @@ from tabplan_spec.experiment.results import Fresh, Results
 from tabplan_spec.experiment.sample import EXACT_CURVES
 from tabplan_spec.experiment.scheduler import Scheduler
 from tabplan_spec.interpreter.checks.compatibility import curves_asked, needs_table
-from tabplan_spec.interpreter.checks.loading import agent_problems, has_errors, new_problems, problems_of
+from tabplan_spec.interpreter.checks.spec_checks import agent_problems, has_errors, new_problems, problems_of
 from tabplan_spec.interpreter.checks.warning_notes import unrestricted_notes, warning_notes
 from tabplan_spec.interpreter.runner import Runner, curves_of
 from tabplan_spec.interpreter.worlds.from_table import TableWorldBuilder

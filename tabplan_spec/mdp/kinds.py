@@ -15,7 +15,7 @@ from tabplan_spec.core.forking import with_polars
 from tabplan_spec.core.problems import Place, SpecError
 from tabplan_spec.core.progress import Progress
 from tabplan_spec.mdp.base import KINDS, SpecMdp, Written
-from tabplan_spec.mdp.formats.gymnasium import DeclaredTable, SteppedEnvironment, declared_table, environment_table
+from tabplan_spec.mdp.formats.gymnasium import DeclaredTable, SteppedEnvironment
 from tabplan_spec.mdp.from_python import FromPython
 from tabplan_spec.mdp.tables import Names, Table
 from tabplan_spec.mdp.tables.evidence import Evidence
@@ -282,6 +282,8 @@ class FromGymnasium(SpecMdp[mdps.GymnasiumMdp]):
 
     @cached_property
     def _declared(self) -> DeclaredTable | str:
+        from tabplan_spec.mdp.formats.gymnasium_table import declared_table
+
         return declared_table(self.spec, self.written)
 
     @property
@@ -289,6 +291,8 @@ class FromGymnasium(SpecMdp[mdps.GymnasiumMdp]):
         return isinstance(self._declared, DeclaredTable)
 
     def make_table(self, progress: Progress | None) -> Table:
+        from tabplan_spec.mdp.formats.gymnasium_table import environment_table
+
         return environment_table(self.spec, self.written, self._declared)
 
     @property

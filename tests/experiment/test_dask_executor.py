@@ -11,7 +11,7 @@ from distributed import Client
 import tabplan_spec as tp
 from tabplan_spec.core.problems import Place
 from tabplan_spec.experiment.dask_executor import RemotePool
-from tabplan_spec.interpreter.checks.loading import Bundle
+from tabplan_spec.interpreter.bundle import Bundle
 from tests.calling import tabplan
 from tests.experiment.specs import assert_same, data, spec
 

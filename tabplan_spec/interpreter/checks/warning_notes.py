@@ -7,7 +7,7 @@ import numpy as np
 
 from tabplan_spec.core.arrays import Indices, Mask, owners
 from tabplan_spec.core.problems import Problem
-from tabplan_spec.interpreter.checks.loading import table_problems
+from tabplan_spec.interpreter.checks.spec_checks import table_problems
 from tabplan_spec.mdp import Mdp
 from tabplan_spec.mdp.tables import Table
 from tabplan_spec.spec import Spec
@@ -32,8 +32,9 @@ def unrestricted_notes(spec: Spec | None) -> list[str]:
     """For the jobs in which agents act: they know nothing of the limits that `solve` keeps to."""
     if spec is None:
         return []
-    is_cautious = getattr(spec.mdp, "rare_actions", None) == "as-logged"
-    keys = ["subject_to"] * bool(spec.solve.subject_to) + ["rare_actions: as-logged"] * is_cautious
+    keys = ["subject_to"] if spec.solve.subject_to else []
+    if getattr(spec.mdp, "rare_actions", None) == "as-logged":
+        keys.append("rare_actions: as-logged")
     return [f"Simulated agents, and the optimum beside them, ignore `{key}`; `solve` keeps to it." for key in keys]
 
 

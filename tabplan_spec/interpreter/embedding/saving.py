@@ -30,8 +30,8 @@ from tabplan_spec.engine.lookahead.search_tree import ReusedTree
 from tabplan_spec.engine.memory import memory_of
 from tabplan_spec.engine.protocols import NONE
 from tabplan_spec.interpreter.agent_config import AgentConfig
+from tabplan_spec.interpreter.bundle import Bundle
 from tabplan_spec.interpreter.checks import loading
-from tabplan_spec.interpreter.checks.loading import Bundle
 from tabplan_spec.interpreter.compiled_agent import FIRST_CAPACITY, CompiledAgent
 from tabplan_spec.interpreter.embedding.soundness import is_sound
 from tabplan_spec.interpreter.worlds.selection import builders_for
