@@ -39,6 +39,14 @@ def test_a_step_of_1_draws_what_no_step_does():
         ({"reward": "100 * uniform(0, 1) < 20"}, "whole-draw", "bernoulli"),
         ({"reward": "1 - uniform(0, 1) > 0.8"}, "whole-draw", "bernoulli"),
         ({"let": {"u": "uniform(0, 1)"}, "reward": "u - 0.2 < 0"}, "whole-draw", "bernoulli"),
+        ({"reward": "floor(6 * uniform(0, 1))"}, "whole-draw", "only ever 0 or 1"),
+        ({"next": {"x": "floor(x * uniform(0,1))"}}, "whole-draw", "only ever 0 or 1"),
+        ({"let": {"u": "uniform(0, 1)"}, "reward": "2 + (5 - 2) * u"}, "whole-draw", "only ever 0 or 1"),
+        ({"reward": "x * (uniform(0, 1) - 0.5)"}, "whole-draw", "only ever 0 or 1"),
+        ({"reward": "uniform(0, 1) ** 2"}, "whole-draw", "only ever 0 or 1"),
+        ({"reward": "sqrt(uniform(0, 1))"}, "whole-draw", "only ever 0 or 1"),
+        ({"reward": "floor(uniform(0, 6))"}, "whole-draw", "both ends"),
+        ({"reward": "uniform(2.0, 5.0)"}, "whole-draw", "both ends"),
         ({"reward": "0.15 * normal(0, 1)"}, "whole-draw", "step=0.1"),
         ({"let": {"z": "normal(0, 1)"}, "reward": "100 + z * 15"}, "whole-draw", "step=0.1"),
         ({"reward": "normal(0, 1) / 10"}, "whole-draw", "step=0.1"),
@@ -57,14 +65,20 @@ def test_mistaken_draws_are_refused_before_anything_runs(mdp, code, words):
     assert words in str(problem)
 
 
+COIN = {"parameters": {"n": 1}}
+
+
 @pytest.mark.parametrize(
     "mdp",
     [
-        {"reward": "(uniform(1, 6) > 3.5) + (uniform(0, 1) < 0.5) + (uniform(0, 1) == x) + 0.2 * uniform(0, 1)"},
+        {"reward": "(uniform(1, 6) > 3.5) + (uniform(0, 1) < 0.5) + (uniform(0, 1) == x) + 0.2 * uniform(0, 2)"},
         {"reward": "normal(-0.1, 1) + normal(x, 0.2 * x) + normal(2, 0) + normal(0, 0.2, step=1)"},
-        {"let": {"d": "10 * uniform(0, 1)"}, "reward": "(d > 3) + (d > 2.5) + min(10 * uniform(0, 1), 3)"},
-        {"reward": "(2 * uniform(0, 1) < x) + (x + uniform(0, 1) > 2.5) + (2 * uniform(0, 1) - 1 > 0)"},
-        {"reward": "(uniform(0, 1) > 0) + (uniform(0, 1) >= 1) + min(2.5 * uniform(0, 1), 1)"},
+        COIN | {"let": {"d": "10 * uniform(0, n)"}, "reward": "(d > 3) + (d > 2.5) + min(10 * uniform(0, n), 3)"},
+        COIN | {"reward": "(2 * uniform(0, n) < x) + (x + uniform(0, 1) > 2.5) + (2 * uniform(0, n) - 1 > 0)"},
+        COIN | {"reward": "(uniform(0, 1) > 0) + (uniform(0, 1) >= 1) + min(2.5 * uniform(0, n), 1)"},
+        {"reward": "(x > 0) * uniform(0, 1) - uniform(0, 1) + 3 * [[1, 2], [3, 4]][uniform(0, 1)][uniform(0, 1)]"},
+        {"reward": "floor(uniform(0, 6) / 2) + uniform(0, 100) / 100 + choice([0.5, 1.5]) + 2 ** uniform(0, 1)"},
+        {"reward": "3 * (x + uniform(0, 1)) + uniform(0, round(x / 2.0)) + -uniform(0, 1) + 5 * (uniform(0, 1) == 1)"},
         {"reward": "0.01 * normal(5, 15) + (x > 1) * normal(0, 1) + -1 * normal(0, 1)"},
         {"next": {"x": "clip(x + normal(0, 0.4), 0, 3)"}},
         {"reward": "exp(-geometric(0.1)) + 2.0 ** min(geometric(0.5), 9) + poisson(3) ** 2 + (poisson(2) > 18)"},

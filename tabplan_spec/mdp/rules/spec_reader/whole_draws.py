@@ -1,5 +1,6 @@
 """Refuses uses of draws that give whole numbers, such as `normal`, that can only have meant a continuous draw."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -15,6 +16,12 @@ _LEAST_SD = 0.5
 """Below this, rounding to whole numbers moves the mean, and most draws are the same."""
 _LEAST_SD_OF_A_COUNT = 0.25
 """A draw that is added to a whole state variable is meant to be whole, unless it hardly ever moves it."""
+_UNIT_UNIFORM = re.compile(r"uniform ?\( ?0 ?, ?1 ?\)")
+_DECIMAL_END = re.compile(r"[(,] ?-?[0-9]*\.[0-9]* ?[,)]")
+_FOR_A_REAL_NUMBER = (
+    "write `uniform(0, 5)` for one of 0 to 5, `uniform(0, 100) / 100` for a fraction in steps, "
+    "or `bernoulli(0.5)` for 0 or 1"
+)
 
 
 def refuse_continuous_uses(form: RulesForm) -> None:
@@ -36,6 +43,8 @@ def refuse_continuous_uses(form: RulesForm) -> None:
             left, right = node.args
             _refuse_uniform_as_probability(node, left, right, intervals)
             _refuse_uniform_as_probability(node, right, left, intervals)
+    for node in intervals.nodes:
+        _refuse_uniform_as_real(node, intervals)
 
 
 def _scaled_by(product: Node, intervals: Intervals) -> Iterator[Node]:
@@ -73,7 +82,7 @@ def _refuse_narrow_draw(draw: Node, intervals: Intervals, *, is_count: bool, is_
 
 def _refuse_uniform_as_probability(comparison: Node, side: Node, other: Node, intervals: Intervals) -> None:
     *_, draw = _sources(_unscaled(side, intervals), intervals)
-    if draw.op != "draw" or draw.value != "uniform" or intervals.of[draw][1] - intervals.of[draw][0] != 1:
+    if not _is_uniform(draw) or intervals.of[draw][1] - intervals.of[draw][0] != 1:
         return
     (low, high), (least, most) = intervals.of[side], intervals.of[other]
     is_count = least < most and any(node.type is INT for node in _sources(other, intervals))
@@ -82,6 +91,32 @@ def _refuse_uniform_as_probability(comparison: Node, side: Node, other: Node, in
         first, second = intervals.of[draw]
         message = f"takes `{draw.origin.quote}` for a fraction, but it is only ever {first:.0f} or {second:.0f}"
         raise comparison.origin.about("whole-draw", message, "write `bernoulli(p)` for what happens with probability p")
+
+
+def _refuse_uniform_as_real(node: Node, intervals: Intervals) -> None:
+    """These go by how the draw is written, since ends that are parameters may be 0 and 1 at one point of a sweep."""
+    if _is_uniform(node) and node.origin.span and node.origin.role != "index":
+        before, after = node.origin.text[: node.origin.span[0]], node.origin.text[node.origin.span[1] :]
+        is_rounded = re.search(r"\b(floor|ceil)\s*\(\s*$", before) and after.lstrip().startswith(")")
+        if is_rounded or (node.origin.quote.count("(") == 1 and _DECIMAL_END.search(node.origin.quote)):
+            message = "is written as if it gave a real number, but it gives a whole one, with both ends included"
+            raise node.origin.about("whole-draw", message, _FOR_A_REAL_NUMBER)
+    if node.op not in ("*", "/", "**", "math") or (node.op == "*" and _only_switches(node, intervals)):
+        return
+    for operand in node.args[:1] if node.op in ("/", "**") else node.args:
+        *_, draw = _sources(_unscaled(operand, intervals), intervals)
+        if _is_uniform(draw) and _UNIT_UNIFORM.fullmatch(draw.origin.quote):
+            message = f"takes `{draw.origin.quote}` for a fraction, but it is only ever 0 or 1"
+            raise node.origin.about("whole-draw", message, _FOR_A_REAL_NUMBER)
+
+
+def _is_uniform(node: Node) -> bool:
+    return node.op == "draw" and node.value == "uniform"
+
+
+def _only_switches(product: Node, intervals: Intervals) -> bool:
+    """Whether its factors are all -1, 0 or 1, as in `(x > 0) * uniform(0, 1)`."""
+    return product.type is not FLOAT and all(max(map(abs, intervals.of[arg])) <= 1 for arg in product.args)
 
 
 def _unscaled(node: Node, intervals: Intervals) -> Node:
