@@ -121,7 +121,10 @@ def load(source: Path | IO[bytes], simulator: Mdp | None) -> Snapshot:
     path = source if isinstance(source, Path) else Path(str(getattr(source, "name", "<file>")))
     entries, about = _read(path, source if isinstance(source, Path) else io.BytesIO(source.read()))
     try:
-        snapshot = _restored(path, entries, about, simulator)
+        try:
+            snapshot = _restored(path, entries, about, simulator, as_at_first=False)
+        except SpecError:  # it may have been made on the MDP that release 0.1.0 took its spec to mean
+            snapshot = _restored(path, entries, about, simulator, as_at_first=True)
         is_usable = is_sound(snapshot.compiled, snapshot.expected)
     except SpecError:
         raise
@@ -133,7 +136,9 @@ def load(source: Path | IO[bytes], simulator: Mdp | None) -> Snapshot:
     return snapshot
 
 
-def _restored(path: Path, entries: Entries, about: dict[str, Any], simulator: Mdp | None) -> Snapshot:
+def _restored(
+    path: Path, entries: Entries, about: dict[str, Any], simulator: Mdp | None, *, as_at_first: bool
+) -> Snapshot:
     phase, capacity, expected = (operator.index(about[key]) for key in ("phase", "room", "expected"))
     # The capacity doubles when the arrays are full, so no agent has far more than they take.
     if phase < 0 or not 0 < capacity <= max(FIRST_CAPACITY, sum(map(len, entries.values()))):
@@ -143,8 +148,8 @@ def _restored(path: Path, entries: Entries, about: dict[str, Any], simulator: Md
         about["agent"] = as_it_ran(about["agent"], revisions)
     elif agents := about["spec"]["data"].get("agents"):
         agents.update({label: as_it_ran(agent, revisions) for label, agent in agents.items()})
-    spec = about["spec"] and _restored_spec(about["spec"], "spec", entries)
-    mdp = about["mdp"] and _restored_mdp(about["mdp"], entries, simulator)
+    spec = about["spec"] and _restored_spec(about["spec"], "spec", entries, as_at_first)
+    mdp = about["mdp"] and _restored_mdp(about["mdp"], entries, simulator, as_at_first)
     if about["mdp"] and mdp is None:
         hint = "pass it again: `load_agent(path, mdp=Mdp.from_simulator(...))`"
         raise _unreadable(path, "this agent was made on a simulator, which a file cannot hold", hint)
@@ -153,6 +158,8 @@ def _restored(path: Path, entries: Entries, about: dict[str, Any], simulator: Md
     else:
         config = standalone_config(about["agent"], about["label"], spec or (mdp.spec if mdp else None))
     builders = builders_for(config, mdp)
+    if config.agent.model.kind == "given" and not all(each.mdp.can_list or each.mdp.simulator for each in builders):
+        raise _unreadable(path, "this agent plans with a table that its environment no longer has", "make a new agent")
     builders[phase].naming.restore(about["stage"])
     compiled = CompiledAgent(config, builders, capacity)
     if not restore_memory(compiled.agent, _arrays(entries, "memory")):
@@ -221,14 +228,18 @@ def _stored_spec(snapshot: Snapshot, folder: str, entries: Entries) -> dict[str,
     return {"data": bundle.data, "limits": asdict(bundle.limits)}
 
 
-def _restored_spec(stored: dict[str, Any], folder: str, entries: Entries) -> Spec:
+def _restored_spec(stored: dict[str, Any], folder: str, entries: Entries, as_at_first: bool) -> Spec:
     """Any files of the spec go in a temporary folder, which lasts as long as the spec does."""
+
+    def as_asked(spec: Spec) -> Spec:
+        return Spec(spec.draft, replace(spec.files, is_read_as_at_first=True)) if as_at_first else spec
+
     bundle = Bundle(stored["data"], _within(entries, folder), Limits(**stored["limits"]))
     if not bundle.files:
-        return loading.load_stored(bundle.data, limits=bundle.limits)
+        return as_asked(loading.load_stored(bundle.data, limits=bundle.limits))
     with ExitStack() as cleanup:
         cleanup.callback(shutil.rmtree, scratch := mkdtemp(prefix="tabplan-"), ignore_errors=True)
-        spec = bundle.unpack(Path(scratch))
+        spec = as_asked(bundle.unpack(Path(scratch)))
         weakref.finalize(spec, cleanup.pop_all().close)
     return spec
 
@@ -244,9 +255,9 @@ def _stored_mdp(mdp: Mdp, snapshot: Snapshot, entries: Entries) -> dict[str, Any
     return {"table": header.model_dump(exclude={"version", "notes", "measures"})}
 
 
-def _restored_mdp(stored: dict[str, Any], entries: Entries, simulator: Mdp | None) -> Mdp | None:
+def _restored_mdp(stored: dict[str, Any], entries: Entries, simulator: Mdp | None, as_at_first: bool) -> Mdp | None:
     if "spec" in stored:
-        return Mdp.from_spec(_restored_spec(stored["spec"], "mdp", entries), stored["at_step"])
+        return Mdp.from_spec(_restored_spec(stored["spec"], "mdp", entries, as_at_first), stored["at_step"])
     if "simulator" in stored:
         return simulator
     arrays = _arrays(entries, "table")

@@ -53,7 +53,8 @@ def declared_table(spec: Spec, mdp: GymnasiumMdp) -> DeclaredTable | str:
     if not isinstance(getattr(env.unwrapped, "P", None), Mapping | list):
         return "does not list its transitions"
     is_stock = _is_stock(env)
-    _check_repeatable(env.unwrapped, spec, mdp, 1 if is_stock else _REMAKES)
+    if not spec.is_stored:
+        _check_repeatable(env.unwrapped, spec, mdp, 1 if is_stock else _REMAKES)
     while type(env) in (wrappers.PassiveEnvChecker, wrappers.OrderEnforcing, wrappers.TimeLimit):
         env = env.env
     if env is not env.unwrapped:
@@ -61,7 +62,7 @@ def declared_table(spec: Spec, mdp: GymnasiumMdp) -> DeclaredTable | str:
     if getattr(env, "fickle_passenger", False):
         return "has a fickle passenger, of whom its table `P` knows nothing"
     declared = _read_declared(environment, spec.place / "mdp" / "id")
-    found = None if is_stock else disagreement(environment, declared)
+    found = None if is_stock or spec.files.is_read_as_at_first else disagreement(environment, declared)
     return f"does not follow its own table: {found}" if found else declared
 
 

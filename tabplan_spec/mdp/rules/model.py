@@ -11,7 +11,6 @@ from tabplan_spec.core.limits import Limits
 from tabplan_spec.core.progress import Progress
 from tabplan_spec.mdp.rules.form import RulesForm
 from tabplan_spec.mdp.rules.formulas import FormulaScope
-from tabplan_spec.mdp.rules.tails import longer_tails
 from tabplan_spec.mdp.tables import Table
 from tabplan_spec.mdp.tables.names import Codes
 from tabplan_spec.spec.expressions.tree import Node
@@ -23,24 +22,24 @@ if TYPE_CHECKING:
 class Rules:
     """Nothing is compiled until it is needed."""
 
-    def __init__(self, form: RulesForm, limits: Limits = Limits()) -> None:
+    def __init__(self, form: RulesForm, limits: Limits, tails: Mapping[Node, Node]) -> None:
         self.form, self.limits = form, limits
         self.states = form.state.space
         """With `period` last, if there is a horizon."""
         self.actions = form.action.space
-        self.tails = longer_tails(form)
-        """Found now, so that a mean that may be infinite is refused before anything runs."""
+        self.tails = tails
+        """See `longer_tails`."""
         instead = "make one decision at a time, or give the action's variables fewer values"
         limits.check("actions", form.action.count, form.place / "action", instead)
 
-    def __getstate__(self) -> tuple[list[Node], RulesForm, Limits]:
+    def __getstate__(self) -> tuple[Any, ...]:
         """No compiled code, whose addresses mean nothing in another process.
 
         The nodes come first, from the leaves up, so that pickle never has to recurse down a deep tree.
         """
-        return self.form.nodes, self.form, self.limits
+        return self.form.nodes, self.form, self.limits, self.tails
 
-    def __setstate__(self, state: tuple[list[Node], RulesForm, Limits]) -> None:
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
         Rules.__init__(self, *state[1:])
 
     @cached_property

@@ -1,17 +1,21 @@
 """Picks the reader for a spec's rules."""
 
+from tabplan_spec.core.problems import SpecError
 from tabplan_spec.mdp.rules.domains import Domains
 from tabplan_spec.mdp.rules.form import RulesForm
 from tabplan_spec.mdp.rules.formulas import FormulaScope, scope_of
 from tabplan_spec.mdp.rules.model import Rules
 from tabplan_spec.mdp.rules.spec_reader.form_reader import read_form
+from tabplan_spec.mdp.rules.tails import longer_tails
 from tabplan_spec.mdp.tables import Space
 from tabplan_spec.spec import Spec
+from tabplan_spec.spec.expressions.tree import Node
 
 
 def read_rules(spec: Spec) -> Rules:
     if "rules" not in spec.kept:
-        spec.kept["rules"] = Rules(_form_of(spec), spec.limits)
+        form = _form_of(spec)
+        spec.kept["rules"] = Rules(form, spec.limits, _tails(form, spec))
     rules: Rules = spec.kept["rules"]
     return rules
 
@@ -22,6 +26,16 @@ def _form_of(spec: Spec) -> RulesForm:
     from tabplan_spec.mdp.rules.rddl_reader.grounding import read_rddl  # other specs need not wait for it to load
 
     return read_rddl(spec)
+
+
+def _tails(form: RulesForm, spec: Spec) -> dict[Node, Node]:
+    """Found at once, so that a mean that may be infinite is refused before anything runs."""
+    try:
+        return {} if spec.files.is_read_as_at_first else longer_tails(form)
+    except SpecError:
+        if spec.is_stored:
+            return {}
+        raise
 
 
 def formula_scope(spec: Spec, states: Space, actions: Space = Space(())) -> FormulaScope:

@@ -5,9 +5,13 @@ after the steps 0 to 1, 1 to 2, and 0 to 1 again. The learners are Q-learning wi
 are MCTS with `reuse` and 200 simulations.
 """
 
+import copy
 from pathlib import Path
 
+import gymnasium
 import pytest
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.envs.toy_text import FrozenLakeEnv
 
 import tabplan_spec as tp
 
@@ -76,3 +80,35 @@ def test_an_agent_opens_though_a_new_spec_like_its_own_would_be_refused():
     assert draws.action_values("x=0.30000000000000004,y=0") == {"0.3": 0.1, "3.3": 0}
     rows = tp.load_agent(STORED / "doubtful-rows.zip")  # with `price` beside `reward`, a blank, and `A` beside `a`
     assert rows.action_values() == {"a": {"up": 0.1}, "A": {"down": 0}}
+
+
+def opened_twice(name):
+    """As it is after it has been saved again."""
+    return copy.deepcopy(tp.load_agent(STORED / f"{name}.zip"))
+
+
+def test_an_agent_opens_though_a_tail_is_now_refused_or_listed_further():
+    """They pay `2.0 ** geometric(0.5)`, and `exp(x)` where x is `poisson(20)`. Each learned half of a reward of 4."""
+    assert opened_twice("endless-tail").action_values() == {"0": {"on": 2}}
+    values = opened_twice("long-tail").values()
+    assert (len(values), values["0"], values["20"]) == (66, 2, 0)
+
+
+def test_an_agent_opens_though_its_environment_is_a_new_one_each_time():
+    assert opened_twice("random-map").action_values(0) == {0: 0, 1: 0, 2: 0.5, 3: 0}
+
+
+def test_agents_open_though_their_environment_departs_from_its_table(monkeypatch):
+    """The learner goes on in the environment itself, and the planner keeps the table as its model."""
+
+    class Toll(FrozenLakeEnv):
+        def step(self, action):
+            state, reward, *rest = super().step(action)
+            return state, reward - 1, *rest
+
+    entry = EnvSpec("Toll-v0", Toll, kwargs={"desc": ["SFG"], "is_slippery": False})
+    monkeypatch.setitem(gymnasium.registry, entry.id, entry)
+    learner = opened_twice("stale-table")
+    assert learner.action_values(0) == {0: 0, 1: 0, 2: -0.5, 3: 0}
+    assert learner.train(steps=2000).values()["0"] == pytest.approx(-1)
+    assert tp.solve(opened_twice("stale-given").model()).start_value == pytest.approx(0.5)

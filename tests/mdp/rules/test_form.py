@@ -51,7 +51,7 @@ def network(computers=2500, **changes):
         reward=operate(at, "-", is_up, cost),
         discount=0.9,
     )
-    return Rules(replace(form, **changes))
+    return Rules(replace(form, **changes), tp.Limits(), {})
 
 
 def test_thousands_of_ground_actions_are_solved_to_the_value_worked_by_hand():
