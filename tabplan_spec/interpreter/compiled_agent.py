@@ -126,6 +126,12 @@ class CompiledAgent:
         """Q by pair, or V by state, in the user's terms; empty for an agent that keeps neither."""
         return np.asarray(self.mdp.shown(self.agent.values.estimates[among]) + 0.0)
 
+    def start_from(self, estimates: Floats) -> None:
+        """Put these in place of the values that it began with, but for any that are nan."""
+        self.fit_new_states()
+        np.copyto(self.agent.values.estimates, estimates, where=~np.isnan(estimates))
+        follow_change(self.agent, NONE)  # a planner may have queued updates by the values that it began with
+
     def tau(self, among: Any = slice(None)) -> NDArray[np.int64]:
         """The real steps since each pair was last tried."""
         return np.asarray(self.agent.clock["steps"][0] - self.agent.history.last_tried[among])

@@ -5,7 +5,6 @@ from typing import Any, cast
 
 import numpy as np
 
-from tabplan_spec.core.arrays import Floats
 from tabplan_spec.core.problems import SpecError
 from tabplan_spec.engine import acting, bonuses, learners, models, planners, replay, updates
 from tabplan_spec.engine.agent import (
@@ -28,8 +27,7 @@ from tabplan_spec.interpreter import lookahead
 from tabplan_spec.interpreter.agent_config import AgentConfig
 from tabplan_spec.interpreter.beliefs import discount_of
 from tabplan_spec.interpreter.checks.compatibility import best_conceivable, checked_formula
-from tabplan_spec.interpreter.initial_values import initial_values
-from tabplan_spec.interpreter.worlds.from_table import TableWorldBuilder
+from tabplan_spec.interpreter.initial_values import written_estimates
 from tabplan_spec.interpreter.worlds.world_builder import WorldBuilder
 from tabplan_spec.jit.heap import Heap
 from tabplan_spec.jit.programs import Formula
@@ -149,20 +147,9 @@ class Parts:
         if written == "optimistic":
             initial = self.best_conceivable()
         step_size = self.step_size(self.written.step_size, "step_size")
-        return Values(np.zeros(self.estimates), initial, self.discount, step_size, constant(self.initial_estimates()))
-
-    def initial_estimates(self) -> Floats:
-        """A state takes its values from the first phase that has it."""
-        if not self.written.has_initial_values_by_state:
-            return np.zeros(0)
-        estimates, of_states = np.zeros(self.estimates), self.written.keeps_state_values
-        for builder in reversed(
-            [*self.builders, *(each.believed for each in self.builders if each.believed is not each)]
-        ):
-            assert isinstance(builder, TableWorldBuilder)
-            values = initial_values(self.config, builder.table, builder.spec)
-            estimates[builder.aligned.state_ids if of_states else builder.aligned.pair_ids] = values
-        return estimates
+        is_by_state = self.written.has_initial_values_by_state
+        by_state = written_estimates(self.config, self.builders) if is_by_state else np.zeros(0)
+        return Values(np.zeros(self.estimates), initial, self.discount, step_size, constant(by_state))
 
     def best_conceivable(self) -> float:
         return max(best_conceivable(self.config, builder.mdp) or 0.0 for builder in self.builders)

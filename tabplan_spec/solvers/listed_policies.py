@@ -32,12 +32,13 @@ _LEAST, _MOST = -PROBABILITY_ROUNDING, 1 + PROBABILITY_ROUNDING
 
 @dataclass(frozen=True)
 class Entries:
-    """One row for each state and action that the policy names."""
+    """One row for each state and action that is named."""
 
     states: Integers
     actions: Integers
     """Codes, as in `Names`: the table may have no such state or action."""
-    probability: Floats
+    amount: Floats
+    """A probability; or, where values are listed, a value."""
     place: Callable[[int], Place]
 
 
@@ -59,7 +60,7 @@ def from_mapping(policy: Mapping[Any, Any], table: Table, place: Place) -> Entri
         if not isinstance(probability, Real) or not _LEAST <= float(probability) <= _MOST:
             raise _not_a_probability(probability, place / str(state))
         try:
-            states.append(_state_codes(table.states.space, state))
+            states.append(state_codes(table.states.space, state))
         except KeyError:
             raise unknown("state", str(state), table.states, place / str(state), on_key=True) from None
         try:
@@ -147,7 +148,7 @@ def _not_a_probability(value: Any, place: Place) -> SpecError:
     return place.error("bad-number", f"a probability is a number from 0 to 1, and this is {value}")
 
 
-def _state_codes(space: Space, state: str | tuple[Any, ...]) -> Codes:
+def state_codes(space: Space, state: str | tuple[Any, ...]) -> Codes:
     column = period_column(space)
     if column is None:
         return space.encode(",".join(map(written, state)) if isinstance(state, tuple) else state)
@@ -168,7 +169,7 @@ def read_codes(sheet: Sheet, names: Names, what: str) -> Integers:
     space, period = names.space, period_column(names.space)
     is_period = {variable.name: period is not None and variable.name == "period" for variable in space.variables}
     if sheet.has(what) and not all(sheet.has(name) or is_period[name] for name in is_period):
-        codes = _read_column(sheet, what, lambda cell: _state_codes(space, cell), names, what)
+        codes = _read_column(sheet, what, lambda cell: state_codes(space, cell), names, what)
         if period is not None and sheet.has("period"):
             codes[:, period] = _read_periods(sheet)[:, 0]
         return codes
@@ -245,7 +246,7 @@ def matched(entries: Entries, table: Table, *, lists_every_state: bool) -> Float
 
     A table built from rules lists only the states that can be reached, so an entry for another is no mistake.
     """
-    if not len(entries.probability):
+    if not len(entries.amount):
         return np.zeros(table.pair_count)
     group_of_entry, group_of_state, is_known = entry_groups(entries, table)
     if lists_every_state and (row := _first(~is_known)) is not None:
@@ -293,11 +294,11 @@ def entry_groups(entries: Entries, table: Table) -> tuple[Integers, Integers, np
 
 
 def _normalised(entries: Entries, table: Table, group: Integers) -> Floats:
-    totals = np.bincount(group, entries.probability)[group]
+    totals = np.bincount(group, entries.amount)[group]
     if (row := _first(np.abs(totals - 1) > SUM_TOLERANCE)) is None:
-        return entries.probability / totals
+        return entries.amount / totals
     name, rows = _state_name(entries, table, row), np.flatnonzero(group == group[row])
-    if (entries.probability[rows] == 1).all():
+    if (entries.amount[rows] == 1).all():
         hint = "keep one, or give each of its actions a `probability`"
         raise entries.place(int(rows[1])).error("duplicate-state", f"the policy has two entries for `{name}`", hint)
     message = f"the probabilities of the actions in `{name}` add up to {totals[row]:.6g}"

@@ -91,3 +91,9 @@ def test_a_model_that_does_not_fit_is_refused(tmp_path, model, words):
     data = {"tabplan": 1, "parameters": {"stride": 1}, "mdp": WALK}
     [problem] = tp.validate(data | {"agents": {"a": {"preset": "rollout", **believing(**model)}}}, root=tmp_path)
     assert words in str(problem)
+
+
+@pytest.mark.parametrize(("true", "believed"), [(1, 100), (100, 1)])
+def test_an_optimistic_start_is_above_the_values_of_both_worlds(true, believed):
+    agent = {"preset": "rtdp", "initial_value": "optimistic", **believing(parameters={"prize": believed})}
+    assert tp.agent(spec(BET | {"discount": 0.1}, agent, prize=true)).action_values("0")["bet"] >= 100

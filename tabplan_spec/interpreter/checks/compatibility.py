@@ -102,9 +102,9 @@ def best_conceivable(config: AgentConfig, mdp: Mdp) -> float | None:
     is_number = isinstance(agent.initial_value, float) and "initial_value" in agent.model_fields_set
     hoped = mdp.shown(cast(float, agent.initial_value)) if is_number else 0.0
     if mdp.can_list:
-        table = mdp.table
-        largest = max(float(table.reward.max(initial=0)), 0.0)
-        final = 0.0 if table.final_reward is None else max(float(table.final_reward.max()), 0.0)
+        tables = mdp.table, believed_mdp(config, mdp).table  # it plans towards the values of a wrong model
+        largest = max(float(table.reward.max(initial=0)) for table in tables)
+        final = max(0.0 if table.final_reward is None else float(table.final_reward.max(initial=0)) for table in tables)
         steps = min(mdp.horizon or float("inf"), 1 / (1 - discount) if discount < 1 else float("inf"))
         if largest == 0 or steps < float("inf"):
             return max(hoped, (largest and largest * steps) + final)

@@ -29,7 +29,7 @@ from tabplan_spec.interpreter.compiled_agent import CompiledAgent
 from tabplan_spec.interpreter.embedding import saving, training
 from tabplan_spec.interpreter.embedding.observations import observations_of
 from tabplan_spec.interpreter.embedding.signs import SignReader
-from tabplan_spec.interpreter.embedding.warm_start import Values, warm_start
+from tabplan_spec.interpreter.initial_values import Values, given_estimates
 from tabplan_spec.interpreter.worlds.from_table import TableNaming
 from tabplan_spec.interpreter.worlds.selection import builders_for
 from tabplan_spec.mdp import Mdp
@@ -73,7 +73,7 @@ def agent(
     compiled = CompiledAgent(config, builders_for(config, mdp))
     host_calls.begin(compiled.agent, seed, 0)
     if values is not None:
-        warm_start(compiled, values)
+        compiled.start_from(given_estimates(config, compiled.builders, values))
     return Agent(replace(saving.Snapshot.of(compiled, mdp), seed=seed))
 
 

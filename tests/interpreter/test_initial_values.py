@@ -33,6 +33,31 @@ def test_a_solution_gives_the_same_values_as_its_file(tmp_path):
     assert tp.agent(spec, values=tp.solve(spec)).action_values() == tp.agent(from_file).action_values()
 
 
+def test_a_state_with_no_period_stands_for_that_in_every_period():
+    solved = tp.agent(corridor(horizon=2), values=tp.solve(corridor()))
+    assert list(solved.values().values()) == approx([0.81, 0.9, 1] * 2)
+    listed = tp.agent(corridor(horizon=3), values={"row=0,col=0,period=1": 7, "0,0": 5, 2: {"up": 1}})
+    assert list(listed.values().values()) == [5, 0, 1, 7, 0, 1, 5, 0, 1]
+
+
+def test_a_solution_serves_states_that_only_a_change_brings():
+    agent = tp.agent(corridor(map="S.#G", changes=[{"at_step": 1, "map": "S..G"}]), values=tp.solve(corridor()))
+    agent.observe("0,0", "left", 0, "0,0")
+    assert agent.action_values("0,2")["right"] == 1
+
+
+def test_values_that_are_all_for_other_states_are_refused(tmp_path):
+    def counter(low, agent):
+        mdp = {"kind": "rules", "discount": 0.5, "state": {"x": "0..9"}, "start": {"x": low}, "reward": "x"}
+        return tp.load({"tabplan": 1, "mdp": mdp, "agents": {"a": agent}}, root=tmp_path)
+
+    (tmp_path / "v.csv").write_text("x,value\n7,14\n")
+    for agent, values in (({"initial_value": {"file": "v.csv"}}, None), ({}, tp.solve(counter(7, "dyna-q")))):
+        assert tp.agent(counter(7, {"preset": "dyna-q", **agent}), values=values).values() == approx({"7": 14})
+        with pytest.raises(ValueError, match=r"no row of this file|shares no state"):
+            tp.agent(counter(0, {"preset": "dyna-q", **agent}), values=values)
+
+
 def test_what_a_mapping_leaves_out_keeps_its_initial_value():
     agent = tp.agent(corridor({"preset": "dyna-q", "initial_value": 2}), values={"0,0": {"up": 5}, "0,1": 3})
     assert agent.values() == {"0,0": 5, "0,1": 3, "0,2": 2}
