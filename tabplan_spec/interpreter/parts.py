@@ -27,7 +27,7 @@ from tabplan_spec.interpreter import lookahead
 from tabplan_spec.interpreter.agent_config import AgentConfig
 from tabplan_spec.interpreter.beliefs import discount_of
 from tabplan_spec.interpreter.checks.compatibility import best_conceivable, checked_formula
-from tabplan_spec.interpreter.initial_values import written_estimates
+from tabplan_spec.interpreter.initial_estimates import written_estimates
 from tabplan_spec.interpreter.worlds.world_builder import WorldBuilder
 from tabplan_spec.jit.heap import Heap
 from tabplan_spec.jit.programs import Formula

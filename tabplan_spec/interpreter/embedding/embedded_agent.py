@@ -29,7 +29,7 @@ from tabplan_spec.interpreter.compiled_agent import CompiledAgent
 from tabplan_spec.interpreter.embedding import saving, training
 from tabplan_spec.interpreter.embedding.observations import observations_of
 from tabplan_spec.interpreter.embedding.signs import SignReader
-from tabplan_spec.interpreter.initial_values import Values, given_estimates
+from tabplan_spec.interpreter.initial_estimates import Values, given_estimates
 from tabplan_spec.interpreter.worlds.from_table import TableNaming
 from tabplan_spec.interpreter.worlds.selection import builders_for
 from tabplan_spec.mdp import Mdp
