@@ -8,6 +8,8 @@ import polars as pl
 
 from tabplan_spec.core.spreadsheet.sheet import TOTAL, Sheet
 
+_OWN_LABELS = "give each a label of its own: the first column labels the rows, and the first row labels the columns"
+
 
 def matrix_rows(sheet: Sheet, normalise: bool) -> dict[Any, dict[Any, float]]:
     """Each row as a mapping by column. An empty cell is 0, unless the matrix writes its zeros elsewhere."""
@@ -41,5 +43,5 @@ def _labels(sheet: Sheet, what: str) -> list[Any]:
     labels = names.to_list() if sheet.parsed(names).has_nulls() else sheet.values(column)
     for position in (~pl.Series(labels).is_first_distinct()).arg_true():
         message = f"two {what}s are labelled `{names[position]}`"
-        raise (sheet.place / position).error("duplicate-value", message, "give each a label of its own")
+        raise (sheet.place / position).error("duplicate-value", message, _OWN_LABELS)
     return labels

@@ -20,6 +20,7 @@ from tabplan_spec.core.spreadsheet.sheet import Sheet
 from tabplan_spec.core.textfile import TextFile
 from tabplan_spec.core.wording import folded
 
+_LABEL_BOTH_SIDES = "put a label above each column, and one to the left of each row"
 _HEAD_ROWS = 100
 _HEAD_CHARACTERS = 100_000  # below the csv module's limit on one cell
 
@@ -34,6 +35,11 @@ class _Row:
     @property
     def filled(self) -> list[str]:
         return [cell for cell in self.cells if cell]
+
+    @property
+    def reach(self) -> int:
+        """The number of cells up to the last that is filled."""
+        return max(index for index, cell in enumerate(self.cells) if cell) + 1
 
 
 def read_sheet(
@@ -62,6 +68,9 @@ def read_sheet(
         if name in seen:
             raise file.at(header.line).error("duplicate-column", f"two columns are called `{name}`", "rename one")
         seen.add(name)
+    for index in range(width) if is_matrix else ():
+        if not names[index] and rows.to_series(index).count():
+            raise file.at(header.line).error("empty-cell", f"column {index + 1} has no label", "add one above it")
     frame = pl.DataFrame({name: rows.to_series(index) for index, name in enumerate(names) if name})
     return Sheet(frame, file, header.line, rows["line"], header.separator)
 
@@ -130,14 +139,31 @@ def _find_column_labels(file: TextFile) -> _Row:
     for head in (_head(file, separator) for separator in "\t;,|"):
         if 2 * sum(len(row.filled) > 1 for row in head) > len(head) or (head and len(head[-1].filled) > 1):
             width = max(max(len(row.filled) for row in head) - 1, 2)
-            header = next(row for row in head if len(row.filled) >= width)
+            header = next(row for row in head if len(row.filled) >= width or _lacks_a_label(row, width))
             corner = min(row.cells.index(row.filled[0]) for row in head if row.line >= header.line)
+            _check_corner(file, header, corner, [row for row in head if row.line > header.line])
             return replace(
                 header,
                 cells=[*header.cells[:corner], header.cells[corner] or "row labels", *header.cells[corner + 1 :]],
             )
-    hint = "put a label above each column, and one to the left of each row"
-    raise file.at(1).error("no-header", "the file does not hold a matrix", hint)
+    raise file.at(1).error("no-header", "the file does not hold a matrix", _LABEL_BOTH_SIDES)
+
+
+def _lacks_a_label(row: _Row, width: int) -> bool:
+    return not row.cells[0] and row.reach > width and len(row.filled) == width - 1 > 1
+
+
+def _check_corner(file: TextFile, header: _Row, corner: int, below: list[_Row]) -> None:
+    """Where labels are missing, the first numbers would be taken for them."""
+    if not below or not header.cells[corner]:
+        return
+    if all(row.reach == header.reach + 1 for row in below):
+        message = "the header has no cell above the rows' labels, so each row has one cell more"
+        raise file.at(header.line).error("too-many-cells", message, f"begin this line with {header.separator!r}")
+    has_both_sides = [row.filled[0] for row in below] == header.filled[1 : len(below) + 1]
+    if _all_numbers(replace(header, cells=[header.cells[corner]])) and not has_both_sides:
+        message = f"the corner holds the number `{header.cells[corner]}`, so labels seem to be missing"
+        raise file.at(header.line).error("no-header", message, f"{_LABEL_BOTH_SIDES}; leave the corner empty")
 
 
 def _head(file: TextFile, separator: str) -> list[_Row]:

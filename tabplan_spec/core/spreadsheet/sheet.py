@@ -166,7 +166,8 @@ class Sheet:
                 continue
             plain = cells.filter(~ambiguous)
             is_usual = (mark == ",") == (self.separator == ";")
-            is_shown = _has_decimals(plain, mark) or (mark == "." and any(_has_decimals(c, mark) for c in self.frame))
+            shown = {each for each in ".," if any(_has_decimals(column, each) for column in self.frame)}
+            is_shown = _has_decimals(plain, mark) or (mark == "." and shown == {"."})
             if _has_decimals(plain, other) or not (is_usual or is_shown):
                 cell = cells[row]
                 hint = f"write {cell.replace(mark, '')} for thousands, or {cell}0 for a decimal"
