@@ -1,18 +1,21 @@
 """Where the optimal policy spends its time, and whether that is at the end of a declared range."""
 
 from collections.abc import Iterator
+from typing import Literal
 
 import numpy as np
 
-from tabplan_spec.core.arrays import Floats, run_members
+from tabplan_spec.core.arrays import Floats, marked
 from tabplan_spec.core.wording import first_few
 from tabplan_spec.mdp import Mdp
-from tabplan_spec.mdp.rules.domains import Domains
+from tabplan_spec.mdp.rules.form import RulesForm
+from tabplan_spec.mdp.rules.intervals import Intervals
 from tabplan_spec.mdp.tables import Names
 from tabplan_spec.mdp.tables.names import written
 from tabplan_spec.solvers import dp
 from tabplan_spec.solvers.random_policies import RandomSolution
 from tabplan_spec.solvers.solution import Solution
+from tabplan_spec.spec.expressions.tree import Node, in_order
 
 _MOST_PERIODS = 20_000
 """Of a longer horizon, only so many periods are followed."""
@@ -38,19 +41,9 @@ def _for_ever(solution: Solution) -> Floats:
 
 def _over_periods(solution: Solution) -> Floats:
     table = solution.table
-    here, visits, widths = table.start, np.zeros(table.pair_count), np.diff(table.first_outcome)
-    for period, chosen in enumerate(solution.answer.pair[:_MOST_PERIODS]):
-        if isinstance(solution, RandomSolution):
-            pairs = np.flatnonzero(solution.probability[period])
-            taken = here[table.state_of_pair[pairs]] * solution.probability[period, pairs]
-        else:
-            states = np.flatnonzero((here > 0) & (chosen >= 0))
-            pairs, taken = chosen[states], here[states]
-        visits[pairs] += taken
-        outcomes = run_members(table.first_outcome[pairs], widths[pairs])
-        flow = np.repeat(taken, widths[pairs]) * table.probability[outcomes]
-        here = np.asarray(table.discount * np.bincount(table.next_state[outcomes], flow, table.state_count))
-    return visits
+    if isinstance(solution, RandomSolution):
+        return dp.pair_visits(table, solution.probability[:_MOST_PERIODS])
+    return dp.pair_visits(table, (dp.pair_probabilities(table, each) for each in solution.answer.pair[:_MOST_PERIODS]))
 
 
 def range_notes(solution: Solution) -> list[str]:
@@ -58,10 +51,14 @@ def range_notes(solution: Solution) -> list[str]:
     table, rules = solution.table, solution.spec and Mdp.from_spec(solution.spec).rules
     if not rules or not table.pair_count:
         return []
-    actions = list(_ends(rules.form.action, table.actions, 3))
-    # An end at which every episode starts, such as the seats of an empty aircraft, is a fact of the problem.
+    form, entered = rules.form, marked(table.next_state, table.state_count)
+    actions = list(_ends(form, "action", table.actions))
+    # An end at which every episode starts, such as the seats of an empty aircraft, is a fact of the problem. So is
+    # one that no step leads to.
     states = [
-        end for end in _ends(rules.form.state_variables, table.states, _SHORTEST_GRID) if table.start[~end[1]].any()
+        (name, is_at)
+        for name, is_at in _ends(form, "state", table.states)
+        if table.start[~is_at].any() and entered[is_at].any()
     ]
     if not actions and not states:
         return []
@@ -75,15 +72,18 @@ def range_notes(solution: Solution) -> list[str]:
     return notes
 
 
-def _ends(domains: Domains, names: Names, shortest_list: int) -> Iterator[tuple[str, np.ndarray]]:
+def _ends(form: RulesForm, side: Literal["state", "action"], names: Names) -> Iterator[tuple[str, np.ndarray]]:
     """Each end of a numeric range that may be arbitrary, with which of `names` have it.
 
     Counts start at 0 or 1, shares end at 1, and directions run from -1 to 1, so those ends are natural.
     """
-    start = 0
+    domains, shortest_list = (form.action, 3) if side == "action" else (form.state_variables, _SHORTEST_GRID)
+    start, numbering = 0, _positions_in_data(form, side)
     for domain in domains:
         variable = domain.variable
         codes, start = names.codes[:, start : start + variable.width], start + variable.width
+        if variable.labels is None and start - variable.width in numbering:
+            continue
         labels = variable.labels
         if not variable.is_numeric or domain.low == domain.high or (labels and len(labels) < shortest_list):
             continue
@@ -91,3 +91,15 @@ def _ends(domains: Domains, names: Names, shortest_list: int) -> Iterator[tuple[
             value = labels[int(code)] if labels else code
             if value not in (-1, 0, 1) and (is_at := (codes == code).any(axis=1)).any():
                 yield f"`{variable.name}` = {written(float(f'{value:.6g}') if value % 1 else value)}", is_at
+
+
+def _positions_in_data(form: RulesForm, side: str) -> set[int]:
+    """The offsets of the variables that number the items of given data, as in `pays[room - 1]`, and so end with it."""
+    intervals = Intervals.of_transition(form)
+
+    def shifted(node: Node) -> tuple[Node, ...]:
+        source = intervals.passed_on(node)
+        return (source,) if source else node.args if node.op in ("+", "-") else ()
+
+    positions = [node.args[1] for node in intervals.nodes if node.op == "index" and node.args[0].is_known]
+    return {node.args[0].value for node in in_order(positions, shifted) if node.op == "input" and node.value == side}

@@ -57,6 +57,15 @@ def test_a_markov_chain_shows_the_value_of_each_state(printed):
     assert [(row[0], row[-1]) for row in rows[1:]] == [(str(x), str(2 * x)) for x in range(20)]
 
 
+def test_a_markov_chain_has_no_actions_to_compare_and_its_grid_is_rounded(tmp_path):
+    chain = spec_of(state={"x": "linspace(0, 1, 4)"}, start={"x": "1 / 3"}, next={"x": "2 / 3"}, reward="x")
+    (path := tmp_path / "spec.json").write_text(json.dumps(chain))
+    assert "Actions in" not in tabplan("solve", path).output
+    output = tabplan("solve", path, "--state", "0.6667").output
+    assert "starting in x=0.3333\n" in output
+    assert "Actions in x=0.6667\n" in output
+
+
 # It climbs from 0 to 3 and stays there, always with the action that equals its state.
 CLIMB = {
     "state": {"x": "0..3"},
@@ -88,8 +97,13 @@ def test_shares_follow_where_the_policy_spends_its_time(changes, criterion, shar
         ({"state": {"x": "0..9"}}, []),
         ({"state": {"x": "0..9"}, "action": {"a": "0..3"}}, ["chooses `a` = 3"]),
         ({"state": {"x": "0..9"}, "action": {"a": "-2..3"}, "reward": "-a"}, ["chooses `a` = -2"]),
+        ({"state": {"x": "0..9"}, "action": {"a": [2, 5, 8]}, "reward": "a"}, ["chooses `a` = 8"]),
         ({"discount": 0.01}, []),
         ({"start": {"x": 3}}, []),
+        ({"start": {"x": "uniform(2, 3)"}, "next": {"x": "max(x - 1, 0)"}}, []),
+        ({"reward": "[0, 1, 2, 3][x] * (a == 0)"}, []),
+        ({"state": {"x": "0..9"}, "action": {"a": "1..3"}, "reward": "[1, 2, 3][a - 1]"}, []),
+        ({"reward": "[0, 1][min(x, 1)] * (a == 0)"}, ["visits `x` = 3"]),
     ],
 )
 def test_the_end_of_a_range_is_pointed_out_where_the_policy_gets_there(changes, said):

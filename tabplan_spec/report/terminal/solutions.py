@@ -30,7 +30,7 @@ from tabplan_spec.report.views.solutions import (
     sweep_table,
     with_rounded_names,
 )
-from tabplan_spec.report.views.wording import heading, sentences, state_title, written_settings
+from tabplan_spec.report.views.wording import heading, rounded, sentences, state_title, written_settings
 from tabplan_spec.solvers.flat_answer import FlatAnswer, changed_states
 from tabplan_spec.solvers.policy_regions import Regions, merged_states, single_states
 from tabplan_spec.solvers.solution import Solution, find
@@ -50,20 +50,21 @@ def print_solution(solution: Solution, state: str | None, rows: int) -> None:
     if summary.get("held_out"):
         section("", held_out_table(summary), Text(verdict(summary), "bold"))
     starts = np.count_nonzero(table.start)
-    origin = state_title(table.states, solution.start_state) if starts == 1 else f"one of {starts:,} states, at random"
+    names, start = rounded(table.states), int(table.start.argmax())
+    origin = state_title(names, names[start]) if starts == 1 else f"one of {starts:,} states, at random"
     (name, value), best = headline(summary), "Least" if table.costs else "Best"
     line = Text.assemble(f"{best} {name}: ", (value, "bold"), f", starting in {visible(origin)}")
     section("", line, solution_proof(solution))
     for each in constraint_tables(summary):
         section("", each)
 
-    flat, index = _flat(solution), int(table.start.argmax()) if state is None else find(table, state)[1]
-    if flat.chosen[index] >= 0:
+    flat, index = _flat(solution), start if state is None else find(table, state)[1]
+    title = state_title(names, names[index])
+    if flat.chosen[index] >= 0 and (len(flat.actions) > 1 or state is not None):  # a Markov chain has none to compare
         most = _ACTIONS_SHOWN if state is None else rows
-        actions = action_table(flat, index, solution.value_name, ordinary_bound(solution), most)
-        section(f"Actions in {state_title(table.states, table.states[index])}", actions)
+        section(f"Actions in {title}", action_table(flat, index, solution.value_name, ordinary_bound(solution), most))
     elif state is not None:
-        section("", Text(visible(f"{state_title(table.states, table.states[index])} is terminal: it has no actions.")))
+        section("", Text(visible(f"{title} is terminal: it has no actions.")))
     if (flat.chosen >= 0).any():
         _print_policy(solution, flat, rows)
     if flat.probability is not None:

@@ -2,7 +2,13 @@
 
 from tabplan_spec.solvers.dp.methods import METHODS
 from tabplan_spec.solvers.dp.optimal import Answer, action_values, look_ahead, optimum
-from tabplan_spec.solvers.dp.policy_evaluation import Evaluation, occupancy, pair_probabilities, policy_values
+from tabplan_spec.solvers.dp.policy_evaluation import (
+    Evaluation,
+    occupancy,
+    pair_probabilities,
+    pair_visits,
+    policy_values,
+)
 
 __all__ = [
     "METHODS",
@@ -13,5 +19,6 @@ __all__ = [
     "occupancy",
     "optimum",
     "pair_probabilities",
+    "pair_visits",
     "policy_values",
 ]

@@ -4,11 +4,12 @@ A policy is the probability of each pair: [pairs], or [horizon, pairs]. A state 
 """
 
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tabplan_spec.core.arrays import Floats, Integers, Mask, run_starts
+from tabplan_spec.core.arrays import Floats, Integers, Mask, run_members, run_starts
 from tabplan_spec.core.limits import Limits
 from tabplan_spec.jit.parallel import Threads
 from tabplan_spec.mdp.tables import Table, reachability
@@ -88,7 +89,7 @@ def occupancy(table: Table, policy: Floats, *, criterion: Criterion = "total") -
     """The expected discounted number of decisions in each state, from the start; under `average`, their shares."""
     policy, rows = _checked(table, policy), Rows.of(table)
     if table.horizon is not None:
-        return _visits_over_periods(table, policy)
+        return np.asarray(np.bincount(table.state_of_pair, pair_visits(table, policy), table.state_count))
     chain = _chain_of(rows, policy)
     if criterion == "total" and table.discount < 1:
         return np.where(chain.terminal, 0.0, _visits(chain, table.start))
@@ -179,13 +180,17 @@ def _over_periods(rows: Rows, policy: Floats, final: Floats | None) -> Evaluatio
     return Evaluation(values, bounds if np.isfinite(values).all() else np.inf)
 
 
-def _visits_over_periods(table: Table, policy: Floats) -> Floats:
-    here, visits, widths = table.start, np.zeros(table.state_count), np.diff(table.first_outcome)
-    for each in policy:
-        flow = here[table.state_of_pair] * each
-        visits += np.bincount(table.state_of_pair, flow, table.state_count)
-        moved = np.bincount(table.next_state, np.repeat(flow, widths) * table.probability, table.state_count)
-        here = np.asarray(table.discount * moved)
+def pair_visits(table: Table, policies: Iterable[Floats]) -> Floats:
+    """The expected discounted number of times that each pair is taken, with one policy for each period."""
+    here, visits, widths = table.start, np.zeros(table.pair_count), np.diff(table.first_outcome)
+    for policy in policies:
+        pairs = np.flatnonzero(policy)
+        taken = here[table.state_of_pair[pairs]] * policy[pairs]
+        visits[pairs] += taken
+        pairs, taken = pairs[taken > 0], taken[taken > 0]
+        outcomes = run_members(table.first_outcome[pairs], widths[pairs])
+        flow = np.repeat(taken, widths[pairs]) * table.probability[outcomes]
+        here = np.asarray(table.discount * np.bincount(table.next_state[outcomes], flow, table.state_count))
     return visits
 
 
