@@ -24,6 +24,7 @@ MAY_MEAN_TERMINATED = ("terminated", "done", "terminal", "is_terminal", "ended")
 _BOOKKEEPING = re.compile(
     r"|unnamed.*|index.*|row|line|n|no|nr|count|visits|t|time ?(step|stamp)?|step|period|date(time)?|day|week|month"
     r"|year|episode|trajectory|run|trial|seed|truncated|id|notes?|comments?"
+    r"|patient|customer|user|subject|participant|player|agent|machine|game|session"
     r"|.* (id|idx|index|no|nr|num|number|code|centre|center|sd|std|stdev|se|var|variance)|(cum|episode|running).*"
 )
 """Headers, in words, of numbers that say where a row belongs or describe another column, and so are not paid."""
