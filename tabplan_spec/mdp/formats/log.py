@@ -212,7 +212,7 @@ def _avoiding(log: _Log, kept: Mask, dead: Mask) -> Mask:
     owner = dict(zip(pair.tolist(), state.tolist(), strict=True))
     actions_left = np.bincount(list(owner.values()), minlength=len(dead)).tolist()
     is_safe, stack = [True] * (int(log.pair.max()) + 1), np.resize(np.flatnonzero(dead), len(dead)).tolist()
-    drop_pairs_into(first_into, into, owner, is_safe, actions_left, stack, int(dead.sum()))
+    drop_pairs_into(first_into, first_into[1:], into, owner, is_safe, actions_left, stack, int(dead.sum()))
     return np.asarray(kept & np.array(is_safe)[log.pair])
 
 

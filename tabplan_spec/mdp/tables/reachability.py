@@ -143,27 +143,35 @@ def _drop_pairs_into_stuck_states(rows: Successors, kept: Mask, spared: Mask) ->
         edges = (np.ones(len(rows.next_state), bool), rows.next_state.astype(np.int32), rows.first_outcome)
         into = scipy.sparse.csr_array(edges, shape=(len(kept), states)).tocsc()
         left = np.bincount(owner[kept], minlength=states) + spared
-        cascade = _compiled_cascade() if len(rows.next_state) > _WORTH_COMPILING else drop_pairs_into
-        cascade(into.indptr, into.indices, owner, kept, left, np.resize(queue, states), len(queue))
+        arrays = (into.indptr, into.indptr[1:], into.indices, owner, kept, left, np.resize(queue, states))
+        if len(rows.next_state) > _WORTH_COMPILING:
+            _compiled_cascade()(*arrays, len(queue))
+        else:  # Python indexes a memoryview several times faster than an array
+            drop_pairs_into(*(array.data for array in arrays), len(queue))  # type: ignore[call-arg]
     return bool(kept.any())
 
 
-def drop_pairs_into(first_into: Any, into: Any, owner: Any, kept: Any, left: Any, stack: Any, height: int) -> None:
-    """Each stuck state on `stack` clears the pairs into it from `kept`, which may leave others with no pair `left`."""
+def drop_pairs_into(first: Any, last: Any, into: Any, owner: Any, kept: Any, left: Any, stack: Any, height: int) -> int:
+    """Each stuck state on `stack` clears the pairs into it from `kept`, which may leave others with no pair `left`.
+
+    Returns how many were stuck in the end. They are listed in their order, from the far end of `stack` backwards.
+    """
+    count = 0
     while height:
-        height -= 1
-        state = stack[height]
-        for pair in into[first_into[state] : first_into[state + 1]]:
+        height, count = height - 1, count + 1
+        state = stack[-count] = stack[height]
+        for pair in into[first[state] : last[state]]:
             if kept[pair]:
                 kept[pair] = False
                 left[owner[pair]] -= 1
                 if left[owner[pair]] == 0:
                     stack[height] = owner[pair]
                     height += 1
+    return count
 
 
 @functools.cache
-def _compiled_cascade() -> Callable[..., None]:
+def _compiled_cascade() -> Callable[..., int]:
     from tabplan_spec.jit import kernel
 
     return kernel(drop_pairs_into)

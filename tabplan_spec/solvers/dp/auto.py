@@ -6,12 +6,13 @@ import numpy as np
 
 from tabplan_spec.core.arrays import Indices, Mask
 from tabplan_spec.solvers.dp import bellman, elimination, ordering
+from tabplan_spec.solvers.dp.guess import Guess, first_guess
 from tabplan_spec.solvers.dp.interval_bounds import STEP_PENALTY
 from tabplan_spec.solvers.dp.iterate import Iterate
 from tabplan_spec.solvers.dp.job import Job, Solved
 from tabplan_spec.solvers.dp.methods import NAMED, modified_policy_iteration, policy_iteration
 from tabplan_spec.solvers.dp.proof import converges, proved
-from tabplan_spec.solvers.dp.rows import Derived, Rows
+from tabplan_spec.solvers.dp.rows import Derived, Rows, idle_states
 
 _QUICK_MIXING = 0.75
 """A policy sweep must shrink the span of the changes to this share, or linear algebra will be faster."""
@@ -24,7 +25,7 @@ _NARROW_BAND = 50
 def discounted(rows: Rows, job: Job) -> Solved:
     if job.method != "auto" or rows.states <= elimination.MOST_STATES:
         return by_requested_method(Iterate(rows, job))
-    ends = ordering.idle_states(rows)
+    ends = idle_states(rows)
     solved = if_soon_over(rows, ends, job)
     if solved:
         return solved
@@ -63,7 +64,7 @@ def if_soon_over(rows: Rows, ends: Mask, job: Job) -> Solved | None:
 def in_order_of_distance(rows: Rows, ends: Mask, order: Indices, job: Job) -> Solved:
     """Solve with the states renumbered by nearness to `ends`. At discount 1, `order` must hold all others."""
     near = ordering.reordered(rows, order, ends)
-    guess = ordering.first_guess(near.rows)
+    guess = first_guess(near.rows)
     iterate = Iterate(near.rows, job, ending=guess.policy if rows.discount == 1 else None)
     iterate.step_penalty = STEP_PENALTY if iterate.may_wander else 0.0
     if job.method == "auto" and not iterate.is_small:
@@ -108,7 +109,7 @@ def _while_mixing_quickly(iterate: Iterate) -> Iterator[None]:
         iterate.back_up()
 
 
-def _while_sweeping_helps(iterate: Iterate, guess: ordering.Guess) -> Iterator[None]:
+def _while_sweeping_helps(iterate: Iterate, guess: Guess) -> Iterator[None]:
     """Sweeps get time to cross the model, up to the cost of a few factorisations, and more while they converge well."""
     order = np.arange(iterate.rows.states, dtype=np.uint32)
     patience = 5 + min(int(guess.moves.max()), 30 + int(np.sqrt(iterate.rows.states) / 2))

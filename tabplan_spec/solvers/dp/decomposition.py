@@ -8,12 +8,12 @@ import numpy as np
 from tabplan_spec.core.arrays import Floats, Indices, Integers, marked, run_members, run_starts
 from tabplan_spec.jit import kernel, signed, unsigned
 from tabplan_spec.solvers.dp import auto, elimination
-from tabplan_spec.solvers.dp.components import FreeCycles, Partition, find_groups, route_to_exits, strong_components
+from tabplan_spec.solvers.dp.components import Partition, strong_components
+from tabplan_spec.solvers.dp.free_cycles import FreeCycles, find_groups, route_to_exits
 from tabplan_spec.solvers.dp.interval_iteration import Packed, sweep_until_proved
 from tabplan_spec.solvers.dp.job import Job, Solved, allowed_error, between
 from tabplan_spec.solvers.dp.known import VALUE, Known, settle_if_plain, settle_state, values_and_bounds
-from tabplan_spec.solvers.dp.ordering import idle_states
-from tabplan_spec.solvers.dp.rows import EPSILON, STOP, Derived, Rows, derive
+from tabplan_spec.solvers.dp.rows import EPSILON, STOP, Derived, Rows, derive, idle_states
 from tabplan_spec.solvers.dp.total import cycles_in_parent, total
 
 _STATES_IN_A_SLICE = 50_000
@@ -104,7 +104,7 @@ def _end_of_cycles(parts: Partition, start: int, count: int) -> int:
 
 def _has_free_steps(rows: Rows) -> bool:
     """Whether more pairs pay nothing than those of an absorbing goal."""
-    free = len(rows.reward) - int(np.count_nonzero(rows.reward))
+    free = int(np.count_nonzero(rows.reward == 0))
     return free > 0 and (free > _FEW_PAIRS or not idle_states(rows)[_owners_of_free_pairs(rows)].all())
 
 

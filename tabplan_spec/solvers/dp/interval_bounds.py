@@ -12,7 +12,8 @@ import numpy as np
 
 from tabplan_spec.core.arrays import Floats, Integers
 from tabplan_spec.mdp.tables import reachability
-from tabplan_spec.solvers.dp import bellman, ordering
+from tabplan_spec.solvers.dp import bellman
+from tabplan_spec.solvers.dp.guess import routes
 from tabplan_spec.solvers.dp.iterate import Iterate
 from tabplan_spec.solvers.dp.job import Solved, allowed_error, is_enough, largest
 from tabplan_spec.solvers.dp.methods import policy_iteration
@@ -88,7 +89,7 @@ def _above_with_plateaus_merged(iterate: Iterate, values: Floats, height: float)
     highest = np.where(rows.terminal, 0.0, -np.inf)
     np.maximum.at(highest, image, values)
 
-    merged = Iterate(rows, iterate.job, ending=ordering.routes(rows, np.ones(len(rows.reward), bool), rows.terminal))
+    merged = Iterate(rows, iterate.job, ending=routes(rows, np.ones(len(rows.reward), bool), rows.terminal))
     merged.values = highest
     merged.back_up()
     merged.make_policy_end()

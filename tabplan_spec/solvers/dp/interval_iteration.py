@@ -10,7 +10,7 @@ from tabplan_spec.solvers.dp import acceleration
 from tabplan_spec.solvers.dp.acceleration import accelerate
 from tabplan_spec.solvers.dp.components import Partition
 from tabplan_spec.solvers.dp.known import Known, larger, on_leaving, smaller, store
-from tabplan_spec.solvers.dp.rows import EPSILON, Rows
+from tabplan_spec.solvers.dp.rows import EPSILON, Rows, outcomes_of, pairs_of
 
 _RELATIVE_AIM = 1e-4
 """A value is also allowed this share of the aim for each unit of its size."""
@@ -80,8 +80,12 @@ def sweep_until_proved(known: Known, groups: Partition, packed: Packed, start: i
         if sweep % _SWEEPS_IN_A_STEP:
             continue
         if sweep > _PLAIN_SWEEPS and (change > before / 4 or held > -2):
+            if not margin:  # the bound that began further from 0 lags wherever a policy can dawdle
+                margin, ahead = aim * _FIRST_MARGIN, abs(ceiling) < abs(floor)
+                for group in range(count):
+                    bounds[2 * group] = bounds[2 * group + 1] = bounds[2 * group + ahead]
+                least = change = np.inf
             held = accelerate(bounds, packed.history, held)
-            margin = margin or aim * _FIRST_MARGIN
         margin = margin and max(margin, 16 * EPSILON * size)
         least, patience = (change, 0) if change < least / 2 else (least, patience + 1)
         before = change
@@ -139,10 +143,10 @@ def _pack(
     pairs, outcomes, one = unsigned(0), unsigned(0), unsigned(1)
     packed.first_pair[0] = packed.first_outcome[0] = 0
     for state in groups.order[start:stop]:
-        for pair in range(rows.first_pair[state], rows.first_pair[state + one]):
+        for pair in pairs_of(rows, state):
             out, low, value, high = on_leaving(known, pair, state, False)
             reward, leaving, begun = rows.reward[pair], out, outcomes
-            for outcome in range(rows.first_outcome[pair], rows.first_outcome[pair + one]):
+            for outcome in outcomes_of(rows, pair):
                 after = rows.next_state[outcome]
                 if known.parts.label[after] == start and packed.number[after] != packed.number[state]:
                     packed.next_state[outcomes] = packed.number[after]

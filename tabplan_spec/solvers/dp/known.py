@@ -11,7 +11,7 @@ import numpy as np
 from tabplan_spec.core.arrays import Floats, Integers
 from tabplan_spec.jit import inline, kernel, signed, unsigned
 from tabplan_spec.solvers.dp.components import Partition
-from tabplan_spec.solvers.dp.rows import EPSILON, Rows
+from tabplan_spec.solvers.dp.rows import EPSILON, Rows, outcomes_of, pairs_of
 
 LOW, VALUE, HIGH = range(3)
 _ROUTING_SWEEPS = 8
@@ -60,7 +60,13 @@ def on_leaving(known: Known, pair: int, state: int, alone: bool) -> tuple[float,
     """
     rows, label, low, value, high, size, leaving = known.rows, known.parts.label, 0.0, 0.0, 0.0, 0.0, 0.0
     first, last = rows.first_outcome[pair], rows.first_outcome[pair + unsigned(1)]
-    for outcome in range(first, last):
+    if last == first + unsigned(1) and rows.discount == 1:  # a sure move, which needs no arithmetic if it is free
+        after = rows.next_state[first]
+        if after == state if alone else label[after] == label[state]:
+            return 0.0, -np.inf, -np.inf, -np.inf
+        if rows.reward[pair] == 0 and known.reward_error == 0:
+            return 1.0, known.values[after, LOW], known.values[after, VALUE], known.values[after, HIGH]
+    for outcome in outcomes_of(rows, pair):
         after, probability = rows.next_state[outcome], rows.probability[outcome]
         if after != state if alone else label[after] != label[state]:
             leaving += probability
@@ -87,7 +93,7 @@ def settle_state(known: Known, state: int) -> bool:
     rows = known.rows
     first, last = rows.first_pair[state], rows.first_pair[state + unsigned(1)]
     best_low, best, best_high, chosen, staying = -np.inf, -np.inf, -np.inf, signed(first), -1
-    for pair in range(first, last):
+    for pair in pairs_of(rows, state):
         leaving, low, value, high = on_leaving(known, pair, state, True)
         if leaving == 0 and rows.reward[pair] > 0:
             return False
@@ -107,45 +113,54 @@ def settle_state(known: Known, state: int) -> bool:
 
 @kernel
 def settle_if_plain(known: Known, start: int, stop: int) -> bool:
-    """Settle a component in which moving is free and every exit brings the same, as when a goal is sure or lost."""
-    rows, floor, ceiling, least, most = known.rows, np.inf, -np.inf, np.inf, -np.inf
-    for state in known.parts.order[start:stop]:
-        known.policy[state] = -1
-        for pair in range(rows.first_pair[state], rows.first_pair[state + unsigned(1)]):
-            leaving, low, value, high = on_leaving(known, pair, state, False)
-            if leaving > 0:
-                floor, ceiling = smaller(floor, low), larger(ceiling, high)
-                least, most = smaller(least, value), larger(most, value)
-                if not (most - least <= 64 * EPSILON * abs(most) and high < np.inf):
-                    return False
-            elif rows.reward[pair] != 0:
+    """Settle a component in which moving is free and every state is sure of the best exit, as of a goal.
+
+    Staying for ever counts as an exit that brings 0, where it is allowed.
+    """
+    rows, states = known.rows, known.parts.order[start:stop]
+    may_stay = rows.discount == 1 and not known.must_end
+    best = ceiling = 0.0 if may_stay else -np.inf
+    for state in states:
+        known.policy[state], its_best = -1, -np.inf
+        for pair in pairs_of(rows, state):
+            leaving, _, value, high = on_leaving(known, pair, state, False)
+            if leaving == 0 and rows.reward[pair] != 0:
                 return False
-    if least == np.inf:  # there is no exit
-        floor = least = ceiling = -np.inf if known.must_end else 0.0
-    if floor < 0 and rows.discount == 1 and not known.must_end:  # staying may be better, if a policy can
-        return False
-    any_policy_will_do = ceiling == -np.inf or (ceiling == 0 and not known.must_end)
-    for state in known.parts.order[start:stop]:
+            best, ceiling = larger(best, value), larger(ceiling, high)
+            its_best = larger(its_best, value if leaving else np.inf)
+        if not (_is_level(its_best, best) and ceiling < np.inf):
+            return False
+
+    must_leave = rows.discount == 1 and best > (0.0 if may_stay else -np.inf)
+    floor, least, waiting = best, best, len(states)
+    for _sweep in range(_ROUTING_SWEEPS):
+        before = waiting
+        for state in states:
+            for pair in pairs_of(rows, state):
+                if known.policy[state] >= 0:
+                    break
+                if not must_leave or _heads_out(known, pair, start):
+                    leaving, low, value, _ = on_leaving(known, pair, state, False)
+                    if leaving == 0 or _is_level(value, best):
+                        known.policy[state], waiting = pair, waiting - 1
+                        floor, least = (smaller(floor, low), smaller(least, value)) if leaving else (floor, least)
+        if waiting in (0, before):
+            break
+    for state in states:
         store(known, state, floor, least, ceiling)
-        known.policy[state] = signed(rows.first_pair[state]) if any_policy_will_do else -1
-    return any_policy_will_do or _head_for_exits(known, start, stop)
+    return waiting == 0
 
 
 @inline
-def _head_for_exits(known: Known, start: int, stop: int) -> bool:
-    """Give each state a pair that mostly leads out, or to states that have one. False if a few sweeps do not."""
-    rows, label, waiting = known.rows, known.parts.label, stop - start
-    for _ in range(_ROUTING_SWEEPS):
-        for state in known.parts.order[start:stop]:
-            pair, last = unsigned(rows.first_pair[state]), rows.first_pair[state + unsigned(1)]
-            while known.policy[state] < 0 and pair < last:
-                onward = 1 - rows.discount
-                for outcome in range(rows.first_outcome[pair], rows.first_outcome[pair + unsigned(1)]):
-                    after = rows.next_state[outcome]
-                    onward += rows.probability[outcome] * (label[after] != start or known.policy[after] >= 0)
-                if onward >= 0.5 or rows.discount < 1:
-                    known.policy[state], waiting = pair, waiting - 1
-                pair += unsigned(1)
-        if not waiting:
-            return True
-    return False
+def _is_level(value: float, best: float) -> bool:
+    return value >= best - 64 * EPSILON * abs(best)
+
+
+@inline
+def _heads_out(known: Known, pair: int, start: int) -> bool:
+    """Whether a pair mostly leads out of the component, or to states whose pairs head out already."""
+    rows, onward = known.rows, 0.0
+    for outcome in outcomes_of(rows, pair):
+        after = rows.next_state[outcome]
+        onward += rows.probability[outcome] * (known.parts.label[after] != start or known.policy[after] >= 0)
+    return onward >= 0.5

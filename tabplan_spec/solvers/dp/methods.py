@@ -8,8 +8,10 @@ import numpy as np
 
 from tabplan_spec.core.arrays import Integers, Mask
 from tabplan_spec.jit.parallel import interruptibly
-from tabplan_spec.solvers.dp import bellman, ordering
+from tabplan_spec.solvers.dp import bellman
+from tabplan_spec.solvers.dp.guess import routes
 from tabplan_spec.solvers.dp.iterate import Iterate
+from tabplan_spec.solvers.dp.rows import idle_states
 
 Method = Callable[[Iterate], Iterator[None]]
 
@@ -93,7 +95,7 @@ def _sweep_both_ways(iterate: Iterate) -> None:
 def _try_heading_for(iterate: Iterate, best: Mask) -> None:
     """Try heading for the `best` states from everywhere, and keep the values of that wherever they are higher."""
     policy, values = iterate.policy, iterate.values.copy()
-    heading = ordering.routes(iterate.rows, np.ones(len(iterate.rows.reward), bool), best)
+    heading = routes(iterate.rows, np.ones(len(iterate.rows.reward), bool), best)
     iterate.policy = np.where(heading >= 0, heading, policy)
     iterate.evaluate_policy()
     iterate.policy, iterate.values = policy, np.maximum(values, iterate.values)
@@ -108,7 +110,7 @@ def linear_programming(iterate: Iterate) -> Iterator[None]:
     shape, scale = (len(rows.reward), rows.states), np.abs(rows.reward).max(initial=0.0) or 1.0
     after = csr_array((rows.probability, rows.next_state, rows.first_outcome), shape=shape, copy=True)
     before = csr_array((np.ones(shape[0]), rows.owner, np.arange(shape[0] + 1)), shape=shape)
-    limits: Any = np.where(ordering.idle_states(rows)[:, None], 0.0, [-np.inf, np.inf])
+    limits: Any = np.where(idle_states(rows)[:, None], 0.0, [-np.inf, np.inf])
     beating: Any = rows.discount * after - before
     result = interruptibly(lambda: linprog(np.ones(rows.states), beating, -rows.reward / scale, bounds=limits))
     if result.x is not None:

@@ -91,15 +91,20 @@ def within_range(rows: Rows, final: Floats | None, solved: Solved) -> Solved:
     least, most = values.min(), values.max()
     for side, near, far in [(1.0, least, most), (-1.0, -most, -least)]:
         is_past = -solved.bound <= near < 0 or 1 < far <= 1 + 2 * solved.bound
-        if not is_past or (side * reward < 0).any() or (final is not None and (side * final < 0).any()):
+        if not is_past or _has_losses(reward, side) or (final is not None and _has_losses(final, side)):
             continue
-        is_probability = _pays_only_for_ending(rows, side)
-        values = np.where((side * values < 0) & np.isfinite(values), 0.0, values)
-        if is_probability and far <= 1 + 2 * solved.bound and (final is None or largest(final) <= 1):
+        if near < 0:
+            values = np.where((side * values < 0) & np.isfinite(values), 0.0, values)
+        is_over = 1 < far <= 1 + 2 * solved.bound and (final is None or largest(final) <= 1)
+        if is_over and _pays_only_for_ending(rows, side):
             # Rewards may exceed the probability of ending by their rounding, and then so may the truth exceed 1.
-            bounds = bounds + np.clip(side * values - 1, 0.0, 2e-12)
-            values = np.where(side * values > 1, side, values)
+            bounds = bounds + min(far - 1, 2e-12) * (side * values > 1)
+            values = np.minimum(values, 1.0) if side > 0 else np.maximum(values, -1.0)
     return solved._replace(values=values, bounds=bounds)
+
+
+def _has_losses(amounts: Floats, side: float) -> bool:
+    return bool(amounts.min(initial=0.0) < 0 if side > 0 else amounts.max(initial=0.0) > 0)
 
 
 @kernel

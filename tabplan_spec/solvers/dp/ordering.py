@@ -1,24 +1,16 @@
-"""Orders of states in which one sweep carries values a long way."""
+"""States in order of their distance from a goal, in which one sweep carries values a long way."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tabplan_spec.core.arrays import Floats, Indices, Integers, Mask, marked, run_members, run_starts
+from tabplan_spec.core.arrays import Floats, Indices, Mask, marked, run_members, run_starts
 from tabplan_spec.jit import kernel, unsigned
 from tabplan_spec.jit.heap import Heap
-from tabplan_spec.solvers.dp.rows import Derived, Rows, derive, keeping
+from tabplan_spec.solvers.dp.rows import Derived, Rows, derive
 
 _STATES_IN_A_SLICE = 200_000
-_MOST_OVERSHOOT = 0.1
-
-
-def idle_states(rows: Rows) -> Mask:
-    """States that are terminal, or as good as: all their actions stay put and pay nothing."""
-    idle = np.empty(rows.states, bool)
-    _mark_idle(rows, idle)
-    return idle
 
 
 def nearest_first(rows: Rows, ends: Mask) -> Indices:
@@ -50,49 +42,6 @@ def reordered(rows: Rows, order: Indices, ends: Mask) -> Derived:
     index[order] = np.arange(rows.states)
     counts = np.where(ends, 0, np.diff(rows.first_pair))[order]
     return derive(rows, index, run_members(rows.first_pair[order], counts).astype(np.int64), run_starts(counts))
-
-
-class Guess(NamedTuple):
-    values: Floats
-    policy: Integers
-    """Moves to an earlier state with some probability wherever it can, so it ends if any policy does."""
-    overshoot: Floats
-    """For `bellman.sweep`."""
-    moves: Indices
-    """How many moves it takes to end, always making for the earliest state."""
-
-
-def first_guess(rows: Rows) -> Guess:
-    """For states in order of nearness: the values if each move to a later state undid a move to an earlier one.
-
-    That errs on the low side, as it should: sweeps raise low values quickly, but lower high ones a step at a time.
-    """
-    guess = Guess(
-        np.zeros(rows.states), np.full(rows.states, -1), np.empty(len(rows.reward)), np.zeros(rows.states, np.uint32)
-    )
-    _guess(rows, guess)
-    return guess
-
-
-def routes(rows: Rows, pairs: Mask, targets: Mask) -> Integers:
-    """A policy made of `pairs` that heads for `targets`; -1 where it has arrived, or cannot."""
-    allowed = keeping(rows._replace(reward=np.full(len(pairs), -1.0), discount=1.0), pairs)
-    order = nearest_first(allowed.rows, targets)
-    near = reordered(allowed.rows, order, targets | ~marked(order, rows.states))
-    return allowed.parent_policy(near.parent_policy(first_guess(near.rows).policy))
-
-
-@kernel
-def _mark_idle(rows: Rows, idle: Mask) -> None:
-    for state in range(len(idle)):
-        pair, last_pair = rows.first_pair[state], rows.first_pair[state + 1]
-        outcome, last = np.int64(rows.first_outcome[pair]), rows.first_outcome[last_pair]
-        while outcome < last and rows.next_state[outcome] == state:
-            outcome += 1
-        idle[state] = outcome == last
-        if outcome == last:
-            for reward in rows.reward[pair:last_pair]:
-                idle[state] &= reward == 0
 
 
 class _Predecessors(NamedTuple):
@@ -138,28 +87,3 @@ def _settle(into: _Predecessors, heap: Heap, distance: Floats, order: Indices, d
                 distance[source] = length
                 heap.promote(source, -length)
     return done
-
-
-@kernel
-def _guess(rows: Rows, guess: Guess) -> None:
-    for state in range(len(guess.values)):
-        best, surest, nearest = -np.inf, 0.0, np.int64(state)
-        for pair in range(rows.first_pair[state], rows.first_pair[state + 1]):
-            earlier, later, total = 0.0, 0.0, 0.0
-            for outcome in range(rows.first_outcome[pair], rows.first_outcome[pair + 1]):
-                successor, probability = rows.next_state[outcome], rows.probability[outcome]
-                nearest = min(nearest, np.int64(successor))
-                earlier += probability if successor < state else 0.0
-                later += probability if successor > state else 0.0
-                total += probability * guess.values[successor] if successor < state else 0.0
-            leaving = 1 - rows.discount + rows.discount * earlier
-            # Later states will change much as this one does, so a sweep may count on that: up to a point.
-            damping = leaving + rows.discount * later - min(rows.discount * later, _MOST_OVERSHOOT * leaving)
-            guess.overshoot[pair] = 1 / damping - 1 if earlier > 0 else 0.0
-            drift = rows.discount * max(earlier - later, earlier / 4)
-            ahead = drift * total / earlier if earlier > 0 else 0.0
-            value = (rows.reward[pair] + ahead) / (1 - rows.discount + drift) if leaving > 0 else -np.inf
-            if value > best or (value == best and earlier > surest):
-                best, surest, guess.policy[state] = value, earlier, pair
-        guess.moves[state] = guess.moves[nearest] + 1
-        guess.values[state] = best if abs(best) < np.inf else 0.0

@@ -6,7 +6,7 @@ import numpy as np
 
 from tabplan_spec.core.arrays import Floats, Integers, Mask, marked, run_starts
 from tabplan_spec.mdp.tables.reachability import Labels
-from tabplan_spec.solvers.dp import ordering
+from tabplan_spec.solvers.dp.guess import routes
 from tabplan_spec.solvers.dp.job import Solved
 from tabplan_spec.solvers.dp.rows import STOP, Derived, Rows, derive
 
@@ -33,7 +33,7 @@ class Merged(NamedTuple):
         chosen = policy >= 0
         at_exit = marked(owner[policy[chosen]], self.parent.states)
         if (chosen & ~at_exit).any():
-            policy = np.where(chosen & ~at_exit, ordering.routes(self.parent, self.inside, at_exit), policy)
+            policy = np.where(chosen & ~at_exit, routes(self.parent, self.inside, at_exit), policy)
         return solved.in_parent(self.derived, np.where(chosen, policy, staying))
 
     def parent_pairs(self, pairs: Mask) -> Mask:

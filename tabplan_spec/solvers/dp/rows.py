@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from tabplan_spec.core.arrays import Floats, Indices, Integers, Mask, owners, run_starts
-from tabplan_spec.jit import kernel, unsigned
+from tabplan_spec.jit import inline, kernel, unsigned
 from tabplan_spec.mdp.tables import Table
 
 EPSILON = 2.0**-52
@@ -54,6 +54,23 @@ class Rows(NamedTuple):
         return best
 
 
+@inline
+def pairs_of(rows: Rows, state: int) -> range:
+    return range(unsigned(rows.first_pair[state]), unsigned(rows.first_pair[state + unsigned(1)]))
+
+
+@inline
+def outcomes_of(rows: Rows, pair: int) -> range:
+    return range(unsigned(rows.first_outcome[pair]), unsigned(rows.first_outcome[pair + unsigned(1)]))
+
+
+@inline
+def moves_of(rows: Rows, state: int) -> range:
+    """The outcomes of all its pairs."""
+    first, last = rows.first_pair[state], rows.first_pair[state + unsigned(1)]
+    return range(unsigned(rows.first_outcome[first]), unsigned(rows.first_outcome[last]))
+
+
 class Derived(NamedTuple):
     """A model made from a parent by dropping, merging or reordering its states and pairs."""
 
@@ -70,6 +87,13 @@ class Derived(NamedTuple):
     def parent_policy(self, policy: Integers) -> Integers:
         """For each state of the parent, the parent's pair that was chosen for it; -1 if none was."""
         return np.asarray(np.append(self.origin, -1)[np.append(policy, -1)[self.image]])
+
+
+def idle_states(rows: Rows) -> Mask:
+    """States that are terminal, or as good as: all their actions stay put and pay nothing."""
+    idle = np.empty(rows.states, bool)
+    _mark_idle(rows, idle)
+    return idle
 
 
 def derive(rows: Rows, image: Integers, pairs: Integers, first_pair: Indices) -> Derived:
@@ -120,3 +144,16 @@ def _copy_outcomes(rows: Rows, image: Integers, pairs: Integers, made: Rows) -> 
             made.next_state[to] = image[rows.next_state[outcome]]
             made.probability[to] = rows.probability[outcome]
             to += unsigned(1)
+
+
+@kernel
+def _mark_idle(rows: Rows, idle: Mask) -> None:
+    for state in range(len(idle)):
+        pair, last_pair = rows.first_pair[state], rows.first_pair[state + 1]
+        outcome, last = np.int64(rows.first_outcome[pair]), rows.first_outcome[last_pair]
+        while outcome < last and rows.next_state[outcome] == state:
+            outcome += 1
+        idle[state] = outcome == last
+        if outcome == last:
+            for reward in rows.reward[pair:last_pair]:
+                idle[state] &= reward == 0

@@ -17,7 +17,7 @@ from tests.strategies import table_of
 def in_blocks(seed, rewards, **options):
     """Blocks of many sizes, with free and costly moves within each, and some on to later blocks."""
     rng = np.random.default_rng(seed)
-    sizes = rng.choice([1, 1, 2, 5, 30, 120], 40)
+    sizes = rng.choice([1, 1, 2, 5, 30, 250], 40)
     ends = np.cumsum(sizes)
     first, last, states = (ends - sizes).repeat(sizes), ends.repeat(sizes), ends[-1] + 1
     near = rng.integers(first[:, None, None], last[:, None, None], (states - 1, 3, 2))
@@ -88,6 +88,35 @@ def test_the_policy_attains_the_values_and_cannot_be_improved(shape):
 @pytest.mark.parametrize("options", [{"discount": 0.99}, {"discount": 1}, {"discount": 1, "must_end": True}])
 def test_components_in_turn_agree_with_policy_iteration_on_the_whole(seed, rewards, options):
     table = in_blocks(seed, rewards, **options)
+    answer, whole = optimum(table), optimum(table, method="policy-iteration")
+    earned = policy_values(table, pair_probabilities(table, answer.pair))
+    for other in whole, earned:
+        assert (np.abs(answer.values - other.values) <= answer.error_bounds + other.error_bounds).all()
+
+
+def reaching_a_goal(seed, sign, staying, **options):
+    """Free moves around rings of many sizes, some of which lead on to later rings, to the goal or to a trap."""
+    rng = np.random.default_rng(seed)
+    sizes = rng.choice([1, 3, 20, 300], 12)
+    ends = np.cumsum(sizes)
+    first, last, goal = (ends - sizes).repeat(sizes), ends.repeat(sizes), ends[-1]
+    after = rng.integers(first[:, None, None], last[:, None, None], (goal, 2, 2))
+    ring = first + (np.arange(goal) - first + 1) % (last - first)
+    after[:, :, 0] = np.where(rng.random((goal, 2)) < [0, staying], after[:, :, 0], ring[:, None])
+    onward = rng.integers(last[:, None], np.minimum(last + 400, goal + 1 + seed % 2)[:, None], (goal, 2))
+    leaves = (rng.random((goal, 2)) < 0.1) | (np.arange(goal) == first)[:, None]
+    after[:, :, 1] = np.where(leaves, onward, after[:, :, 1])
+    after = np.concatenate([after, np.zeros((2, 2, 2), int)])
+    reward = sign * (after == goal) @ [0.25, 0.75]
+    return models.model(after, [0.25, 0.75], reward, np.arange(goal + 2) >= goal, discount=1, **options)
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("staying", [0, 0.5])
+@pytest.mark.parametrize("must_end", [False, True])
+def test_the_best_and_worst_chance_of_a_goal_agree_with_policy_iteration_on_the_whole(seed, sign, staying, must_end):
+    table = reaching_a_goal(seed, sign, staying, must_end=must_end)
     answer, whole = optimum(table), optimum(table, method="policy-iteration")
     earned = policy_values(table, pair_probabilities(table, answer.pair))
     for other in whole, earned:
