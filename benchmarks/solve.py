@@ -122,6 +122,17 @@ def layered(periods, width):
     return model(after, 0.2, np.cos(states[:, None] * np.arange(1, 5)), states >= periods * width, discount=1)
 
 
+def ring(states, actions, outcomes):
+    """One component of free steps. Half of the pairs may reach the goal, and most of those may be trapped as well."""
+    rng, shape = np.random.default_rng(0), (states, actions, outcomes)
+    after = rng.integers(-2000, 2000, shape, dtype=np.int32)
+    after += np.arange(states, dtype=np.int32)[:, None, None]
+    after %= states - 2
+    luck = rng.random((states, actions))
+    after[luck < 0.5, 0], after[luck < 0.45, 1] = states - 1, states - 2
+    return model(after, 1 / outcomes, (luck < 0.5) / outcomes, np.arange(states) >= states - 2, discount=1)
+
+
 MODELS = {
     "random, 100,000 states, discount 0.9999, rewards of 1e6": lambda: scattered(
         100_000, 4, 10, 0, 1e6, discount=0.9999
@@ -155,6 +166,7 @@ MODELS = {
     "gambler, goal 1,000": lambda: gambler(1000),
     "replacement, 100,000 ages": lambda: replacement(100_000, discount=0.99999),
     "40 million outcomes": lambda: scattered(1_000_000, 4, 10, discount=0.99),
+    "40 million outcomes of free steps": lambda: ring(1_000_000, 4, 10),
 }
 
 

@@ -144,10 +144,8 @@ def _drop_pairs_into_stuck_states(rows: Successors, kept: Mask, spared: Mask) ->
         into = scipy.sparse.csr_array(edges, shape=(len(kept), states)).tocsc()
         left = np.bincount(owner[kept], minlength=states) + spared
         arrays = (into.indptr, into.indptr[1:], into.indices, owner, kept, left, np.resize(queue, states))
-        if len(rows.next_state) > _WORTH_COMPILING:
-            _compiled_cascade()(*arrays, len(queue))
-        else:  # Python indexes a memoryview several times faster than an array
-            drop_pairs_into(*(array.data for array in arrays), len(queue))  # type: ignore[call-arg]
+        cascade = _compiled_cascade() if len(rows.next_state) > _WORTH_COMPILING else _interpreted_cascade
+        cascade(*arrays, height=len(queue))
     return bool(kept.any())
 
 
@@ -168,6 +166,12 @@ def drop_pairs_into(first: Any, last: Any, into: Any, owner: Any, kept: Any, lef
                     stack[height] = owner[pair]
                     height += 1
     return count
+
+
+def _interpreted_cascade(*arrays: NDArray[Any], height: int) -> int:
+    """Python indexes a memoryview several times faster than an array."""
+    views: list[Any] = [array.data for array in arrays]
+    return drop_pairs_into(*views, height=height)  # type: ignore[misc]
 
 
 @functools.cache

@@ -5,16 +5,24 @@ import numpy as np
 from tabplan_spec.core.arrays import Floats
 from tabplan_spec.jit import inline, kernel
 
-DEPTH = 10
-ROWS = 2 * DEPTH + 3
-"""The rows of a history: the last point, its change and its result, then differences of changes and of results."""
+_DEPTH = 10
+_MOST_HISTORY = 40_000_000
+"""In floats. A longer vector makes do with fewer steps, or with none."""
+
+
+def empty_history(size: int) -> Floats:
+    """Rows for the last point, its change and its result, then for differences of changes and of results."""
+    return np.empty(min(size * (2 * _DEPTH + 3), _MOST_HISTORY))
 
 
 def _accelerate(x: Floats, history: Floats, held: int) -> int:
     """Move `x`, the result of a step, and return how many differences are now `held`. Pass -2 to begin afresh."""
     size = len(x)
+    depth = min((len(history) // size - 3) // 2, _DEPTH)
+    if depth < 2:
+        return held
     point, change, result = history[:size], history[size : 2 * size], history[2 * size : 3 * size]
-    held = 0 if held == DEPTH else held
+    held = 0 if held == depth else held
     new, new_result = _differences(history, max(held, 0), size)
     for index in range(size):
         step = x[index] - point[index]

@@ -1,12 +1,14 @@
 """The discounted or total reward, one strong component at a time, each after all that it leads to."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from tabplan_spec.core.arrays import Floats, Indices, Integers, marked, run_members, run_starts
 from tabplan_spec.jit import kernel, signed, unsigned
+from tabplan_spec.jit.parallel import interruptibly
 from tabplan_spec.solvers.dp import auto, elimination
 from tabplan_spec.solvers.dp.components import Partition, strong_components
 from tabplan_spec.solvers.dp.free_cycles import FreeCycles, find_groups, route_to_exits
@@ -19,13 +21,22 @@ from tabplan_spec.solvers.dp.total import cycles_in_parent, total
 _STATES_IN_A_SLICE = 50_000
 _LEAST_GIANT = 100
 """A component with half of all states, and this many, leaves too little to be worth splitting off."""
+_LEAST_DISCOUNTED_GIANT = 10_000
+"""Under a discount the whole model is quick to solve, so the search gives up at an eighth of it, and this many."""
 _FEW_PAIRS = 100
+_LONG_SWEEP = 2_000_000
+"""With more outcomes than this, one component may take too long for Ctrl-C to wait."""
 
 
 class _Sweeping(NamedTuple):
     free: FreeCycles
     packed: Packed
     tolerance: float
+
+    @classmethod
+    def allocated_for(cls, rows: Rows, parts: Partition, most: int, tolerance: float) -> Self:
+        packed = Packed.allocated_for(rows, most)
+        return cls(FreeCycles.allocated_for(rows, parts, packed.next_state), packed, float(tolerance))
 
 
 def by_components(rows: Rows, job: Job, *, must_end: bool = False) -> Solved:
@@ -34,7 +45,10 @@ def by_components(rows: Rows, job: Job, *, must_end: bool = False) -> Solved:
         return _as_a_whole(rows, job, must_end)
     is_small = rows.states <= elimination.MOST_STATES
     giant = rows.states if is_small else max(rows.states // 2, _LEAST_GIANT)
-    most = rows.states if rows.discount == 1 and _has_free_steps(rows) else giant
+    if rows.discount < 1:
+        most = min(giant, max(rows.states // 8, _LEAST_DISCOUNTED_GIANT))
+    else:
+        most = rows.states if _has_free_steps(rows) else giant
     if (parts := strong_components(rows, most)) is None:
         return _as_a_whole(rows, job, must_end)
     policy = np.empty(rows.states, np.int64)
@@ -43,16 +57,15 @@ def by_components(rows: Rows, job: Job, *, must_end: bool = False) -> Solved:
     start, sweeping, method, iterations, batch = 0, None, "in-place", 1, max(elimination.MOST_STATES, 1)
     while start < rows.states:
         pause = min(start + _STATES_IN_A_SLICE, rows.states)
-        start, sweeps = _solve_in_turn(known, sweeping, start, pause)
+        turn = partial(_solve_in_turn, known, sweeping, start, pause)
+        start, sweeps = interruptibly(turn) if sweeping and len(rows.next_state) > _LONG_SWEEP else turn()
         if start < pause and sweeping is None and not is_small:
-            sweeping = _Sweeping(
-                FreeCycles.allocated_for(rows, parts), Packed.allocated_for(rows, most), float(job.tolerance)
-            )
+            sweeping = _Sweeping.allocated_for(rows, parts, most, job.tolerance)
         elif start < pause:
             # Each call of another method has a fixed cost, so each takes on twice as many states as the last.
             stop = _end_of_cycles(parts, start, batch)
             if stop - start > giant or stop - start == np.count_nonzero(~rows.terminal):
-                del sweeping, known  # the whole model needs their memory
+                del sweeping, known, turn  # the whole model needs their memory
                 return _as_a_whole(rows, job, must_end)
             solved = _solve_part(known, np.sort(parts.order[start:stop]), job)
             if not solved.bound < np.inf:

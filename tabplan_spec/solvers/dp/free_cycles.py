@@ -31,9 +31,10 @@ class FreeCycles(NamedTuple):
     """For each state, how many of its pairs are kept."""
 
     @classmethod
-    def allocated_for(cls, rows: Rows, parts: Partition) -> Self:
+    def allocated_for(cls, rows: Rows, parts: Partition, target: Indices) -> Self:
+        """`target` is room for an index for each outcome, which others may use once the groups are found."""
         end, first_into, last_into, left = np.empty((4, rows.states), np.uint32)
-        target, into = np.empty((2, len(rows.next_state)), np.uint32)
+        into = np.empty(len(rows.next_state), np.uint32)
         kept, owner = np.empty(len(rows.reward), bool), np.empty(len(rows.reward), np.uint32)
         groups = Partition(parts.order, parts.label.copy(), end)
         return cls(groups, search_of(rows, target), kept, owner, first_into, last_into, into, left)

@@ -6,8 +6,7 @@ import numpy as np
 
 from tabplan_spec.core.arrays import Floats, Indices
 from tabplan_spec.jit import inline, kernel, signed, unsigned
-from tabplan_spec.solvers.dp import acceleration
-from tabplan_spec.solvers.dp.acceleration import accelerate
+from tabplan_spec.solvers.dp.acceleration import accelerate, empty_history
 from tabplan_spec.solvers.dp.components import Partition
 from tabplan_spec.solvers.dp.known import Known, larger, on_leaving, smaller, store
 from tabplan_spec.solvers.dp.rows import EPSILON, Rows, outcomes_of, pairs_of
@@ -20,7 +19,8 @@ _PLAIN_SWEEPS = 32
 _SWEEPS_IN_A_STEP = 6
 _STEPS_TO_HALVE = 50
 _MOST_WORK = 1e9
-"""The visits to an outcome that one component may take, so that Ctrl-C is heard within a few seconds."""
+"""The visits to an outcome that one component may take, though even the largest gets `_LEAST_SWEEPS`."""
+_LEAST_SWEEPS = 2000
 
 
 class Packed(NamedTuple):
@@ -46,7 +46,7 @@ class Packed(NamedTuple):
         pairs, outcomes = len(rows.reward) + 1, len(rows.next_state)
         indices = (np.empty(size, np.uint32) for size in (rows.states, states + 1, pairs, pairs))
         moves = np.empty(outcomes, np.uint32), np.empty(outcomes)
-        bounds, history = np.empty(2 * states), np.empty(2 * states * acceleration.ROWS)
+        bounds, history = np.empty(2 * states), empty_history(2 * states)
         return cls(*indices, np.empty(2 * pairs), *moves, bounds, np.empty(states, np.uint32), history)  # type: ignore[call-arg, arg-type]
 
 
@@ -67,7 +67,8 @@ def sweep_until_proved(known: Known, groups: Partition, packed: Packed, start: i
         packed.chosen[group] = packed.first_pair[group]
 
     least, before, patience, held = np.inf, np.inf, 0, -2
-    for sweep in range(1, int(_MOST_WORK / (packed.first_outcome[packed.first_pair[count]] + count))):
+    work = packed.first_outcome[packed.first_pair[count]] + count
+    for sweep in range(1, max(int(_MOST_WORK / work), _LEAST_SWEEPS)):
         if margin and sweep > _PLAIN_SWEEPS and sweep % _SWEEPS_IN_A_STEP:
             _sweep(packed, count, floor, ceiling, margin, share, 0.0)  # the compiler drops the unused measurements
             continue

@@ -111,7 +111,7 @@ def settle_state(known: Known, state: int) -> bool:
     return best_high < np.inf
 
 
-@kernel
+@inline
 def settle_if_plain(known: Known, start: int, stop: int) -> bool:
     """Settle a component in which moving is free and every state is sure of the best exit, as of a goal.
 
@@ -120,6 +120,7 @@ def settle_if_plain(known: Known, start: int, stop: int) -> bool:
     rows, states = known.rows, known.parts.order[start:stop]
     may_stay = rows.discount == 1 and not known.must_end
     best = ceiling = 0.0 if may_stay else -np.inf
+    worst = np.inf
     for state in states:
         known.policy[state], its_best = -1, -np.inf
         for pair in pairs_of(rows, state):
@@ -128,7 +129,8 @@ def settle_if_plain(known: Known, start: int, stop: int) -> bool:
                 return False
             best, ceiling = larger(best, value), larger(ceiling, high)
             its_best = larger(its_best, value if leaving else np.inf)
-        if not (_is_level(its_best, best) and ceiling < np.inf):
+        worst = smaller(worst, its_best)
+        if not (_is_level(worst, best) and ceiling < np.inf):
             return False
 
     must_leave = rows.discount == 1 and best > (0.0 if may_stay else -np.inf)
@@ -139,11 +141,14 @@ def settle_if_plain(known: Known, start: int, stop: int) -> bool:
             for pair in pairs_of(rows, state):
                 if known.policy[state] >= 0:
                     break
-                if not must_leave or _heads_out(known, pair, start):
-                    leaving, low, value, _ = on_leaving(known, pair, state, False)
-                    if leaving == 0 or _is_level(value, best):
-                        known.policy[state], waiting = pair, waiting - 1
-                        floor, least = (smaller(floor, low), smaller(least, value)) if leaving else (floor, least)
+                if must_leave and not _heads_out(known, pair, start):
+                    continue
+                leaving, low, value, _ = on_leaving(known, pair, state, False)
+                if leaving == 0:
+                    known.policy[state], waiting = pair, waiting - 1
+                elif _is_level(value, best):
+                    known.policy[state], waiting = pair, waiting - 1
+                    floor, least = smaller(floor, low), smaller(least, value)
         if waiting in (0, before):
             break
     for state in states:
