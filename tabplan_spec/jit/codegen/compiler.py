@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from llvmlite import ir
+from llvmlite.binding import parse_assembly
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
@@ -11,10 +11,11 @@ from tabplan_spec.core.problems import Place
 from tabplan_spec.jit.cache import cache_file, read_cached, write_cached
 from tabplan_spec.jit.codegen.draw_code import SampledDraws, ScriptedDraws
 from tabplan_spec.jit.codegen.emitter import Emitter
-from tabplan_spec.jit.codegen.function_builder import FunctionBuilder
+from tabplan_spec.jit.codegen.function_builder import RESULT, FunctionBuilder
 from tabplan_spec.jit.codegen.layout import Layout
-from tabplan_spec.jit.programs import SIGNATURE
-from tabplan_spec.spec.expressions.tree import Node
+from tabplan_spec.jit.codegen.module import Module
+from tabplan_spec.jit.programs import WORD
+from tabplan_spec.spec.expressions.tree import Node, in_order
 
 _loaded: dict[str, dict[str, int]] = {}
 """The addresses of each program's functions. LLVM keeps loaded code for the life of the process."""
@@ -40,16 +41,23 @@ class Program:
 
     def _compile(self, library: Any, prefix: str, scripted: bool, place: Place) -> None:
         library.enable_object_caching()
-        module = library.create_ir_module(prefix)
-        functions = {name: ir.Function(module, SIGNATURE, f"{prefix}_{name}") for name in self.layout.entries}
-        for name, root in self.layout.entries.items():
-            builder = FunctionBuilder(functions[name], library)
-            draws = ScriptedDraws(builder) if scripted and name != "arrive" else SampledDraws(builder)
-            try:
-                result = Emitter(builder, draws, self.layout, functions).value(root)
-            except RecursionError:
-                message = "the expressions are too long, or their named steps too deeply nested, to compile"
-                raise place.error("over-limit", message, "write a run of like steps as one comprehension") from None
-            draws.finish(result)
-        library.add_ir_module(module)
+        module = Module(library, prefix, self.layout, scripted)
+        try:
+            for name, root in self.layout.entries.items():
+                has_calls = module.outline.subroutines and not module.outline.subroutines.isdisjoint(in_order([root]))
+                builder = FunctionBuilder(module.entries[name], library, module.frame_size if has_calls else 0)
+                draws = (ScriptedDraws if scripted and name != "arrive" else SampledDraws)(builder, module.is_large)
+                draws.finish(Emitter(builder, draws, module).value(root))
+            while module.unwritten:
+                builder = FunctionBuilder(module.subroutine(node := module.unwritten.pop()), library)
+                result = Emitter(builder, SampledDraws(builder, module.is_large), module).inline(node)
+                builder.code.store(result, builder.in_frame(RESULT, result.type))
+                builder.code.ret(WORD(0))
+        except RecursionError:
+            message = "the expressions are too long, or their named steps too deeply nested, to compile"
+            raise place.error("over-limit", message, "write a run of like steps as one comprehension") from None
+        if module.is_large:  # `add_ir_module` would optimise each function once more than it needs
+            library._final_module.link_in(parse_assembly(str(module.code)))
+        else:
+            library.add_ir_module(module.code)
         library.finalize()

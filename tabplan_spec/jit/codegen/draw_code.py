@@ -20,8 +20,9 @@ _SHORT_LIST = 3
 
 
 class SampledDraws:
-    def __init__(self, builder: FunctionBuilder) -> None:
-        self.builder, self.code = builder, builder.code
+    def __init__(self, builder: FunctionBuilder, is_large: bool) -> None:
+        """In a large program, the search for a distribution's table is not written out at each draw."""
+        self.builder, self.code, self.is_large = builder, builder.code, is_large
 
     def draw(self, name: str, arguments: list[Value], node_number: int) -> Value:
         value = self._take(name, arguments, node_number)
@@ -106,7 +107,7 @@ class SampledDraws:
             *numbers, digits = numbers
             kind = self.code.add(kind, self.code.mul(digits, WORD(len(KINDS))))
         a, b, c, *_ = [*(builder.convert(number, REAL) for number in numbers), REAL(0), REAL(0)]
-        table = builder.call(table_of, builder.memory, builder.memory, kind, a, b, c)
+        table = builder.call(table_of, builder.memory, builder.memory, kind, a, b, c, inline=not self.is_large)
         self._require_found(table, arguments, node_number)
         return table
 
@@ -121,8 +122,8 @@ class SampledDraws:
 
 
 class ScriptedDraws(SampledDraws):
-    def __init__(self, builder: FunctionBuilder) -> None:
-        super().__init__(builder)
+    def __init__(self, builder: FunctionBuilder, is_large: bool) -> None:
+        super().__init__(builder, is_large)
         self.pauses: list[tuple[ir.Block, ir.Block, list[Value]]] = []
 
     @contextmanager

@@ -1,36 +1,37 @@
 """Writes the LLVM code of a checked tree, node by node. spec/expressions/tree.py lists the operations."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 
 from tabplan_spec.jit.codegen import runtime
 from tabplan_spec.jit.codegen.draw_code import SampledDraws
-from tabplan_spec.jit.codegen.function_builder import BIT, REAL, FunctionBuilder, Value, held_as, width
-from tabplan_spec.jit.codegen.layout import Layout
-from tabplan_spec.jit.programs import FAULT, WORD
+from tabplan_spec.jit.codegen.function_builder import BIT, REAL, RESULT, FunctionBuilder, Value, held_as, width
+from tabplan_spec.jit.codegen.module import Module
+from tabplan_spec.jit.programs import WORD
 from tabplan_spec.spec.expressions.datatypes import FLOAT, ListOf
 from tabplan_spec.spec.expressions.tree import Node
 
-MOST_NODES, MOST_COPIES = 40_000, 100
-"""A named step is written out at each use where it may not have been computed yet, and such uses can multiply.
-A function may have MOST_NODES nodes, or MOST_COPIES for each node that is no constant, whichever is more."""
-
 
 class Emitter:
-    def __init__(
-        self, builder: FunctionBuilder, draws: SampledDraws, layout: Layout, functions: Mapping[str, Value]
-    ) -> None:
+    def __init__(self, builder: FunctionBuilder, draws: SampledDraws, module: Module) -> None:
         self.builder, self.code = builder, builder.code
-        self.draws, self.layout, self.functions = draws, layout, functions
+        self.draws, self.module, self.layout = draws, module, module.layout
         self.locals: dict[Node, Value] = {}
         self.steps: dict[Node, tuple[Value, Value]] = {}
         """For each named step, its variable and the flag that says whether that has been set."""
         self.computed: set[Node] = set()
         """The named steps that are computed on every way to here."""
-        self.nodes_left = max(MOST_NODES, MOST_COPIES * sum(bool(node.reads) for node in layout.nodes))
+        self.nodes_left = module.most_nodes
 
     def value(self, node: Node) -> Value:
+        if node not in self.module.outline.subroutines:
+            return self.inline(node)
+        builder = self.builder
+        builder.call_checked(self.module.subroutine(node), [*builder.function.args[:6], builder.frame])
+        return self.code.load(builder.in_frame(RESULT, held_as(node.type)))
+
+    def inline(self, node: Node) -> Value:
         self.nodes_left -= 1
         if self.nodes_left < 0:
             raise RecursionError
@@ -76,11 +77,17 @@ class Emitter:
         return self.value(body)
 
     def _let(self, node: Node, body: Node) -> Value:
-        if node not in self.steps:
-            self.steps[node] = self.builder.variable(held_as(node.type)), self.builder.variable(BIT)
+        if node in self.module.unnamed:
+            return self.value(body)
+        builder, held = self.builder, held_as(node.type)
+        if builder.frame:
+            offset = self.module.step_offsets[node]
+            self.steps[node] = builder.in_frame(offset + 1, held), builder.in_frame(offset, BIT)
+        elif node not in self.steps:
+            self.steps[node] = builder.variable(held), builder.variable(BIT)
         variable, is_set = self.steps[node]
         if node not in self.computed:
-            self._compute_all(step for step in self.layout.needs[body] if not step.is_random)
+            self._compute_all(step for step in self.module.needs[body] if not step.is_random)
             with self.code.if_then(self.code.not_(self.code.load(is_set))):
                 self.code.store(self.value(body), variable)
                 self.code.store(BIT(1), is_set)
@@ -94,13 +101,13 @@ class Emitter:
     # Control
 
     def _do(self, node: Node, *steps: Node) -> Value:
-        return [self.value(step) for step in steps][-1]
+        return [self.value(step) for step in self.module.outline.runs.get(node, steps)][-1]
 
     def _if(self, node: Node, test: Node, then: Node, otherwise: Node) -> Value:
         holds = self.value(test)
-        if {then.op, otherwise.op} <= {"literal", "data", "local", "input"}:
+        if {then.op, otherwise.op} <= {"literal", "data", "local", "input"} or {then, otherwise} <= self.module.safe:
             return self.code.select(holds, self.value(then), self.value(otherwise))
-        self._compute_all(self.layout.needs[then] & self.layout.needs[otherwise])
+        self._compute_all(self.module.needs[then] & self.module.needs[otherwise])
         result = self.builder.variable(held_as(node.type))
         may_draw = "draw" in then.reads | otherwise.reads
         branching = self.draws.branching(self.layout.number[node]) if may_draw else nullcontext()
@@ -129,6 +136,8 @@ class Emitter:
 
     def _of_wholes(self, node: Node, a: Value, b: Value) -> Value:
         builder, code, symbol = self.builder, self.code, node.op
+        if node in self.layout.counts:
+            return code.add(a, b)
         if symbol == "%":
             return builder.call(runtime.whole_remainder, a, b)
         if symbol == "//":
@@ -332,7 +341,4 @@ class Emitter:
     def _arrive(self, node: Node) -> Value:
         builder = self.builder
         arguments = [builder.memory, builder.out, builder.action, builder.out, builder.source, builder.totals]
-        status = self.code.call(self.functions["arrive"], arguments)
-        with self.code.if_then(builder.compare("==", status, WORD(FAULT)), likely=False):
-            self.code.branch(builder.failure)
-        return status
+        return builder.call_checked(self.module.entries["arrive"], arguments)

@@ -16,6 +16,10 @@ Value = Any
 BIT, REAL = ir.IntType(1), ir.DoubleType()
 LIST = ir.LiteralStructType([WORD, WORD])
 """Where the items are, in words from the start of memory, and their number. Only `address` gets at them."""
+SUBROUTINE = ir.FunctionType(WORD, [WORD.as_pointer()] * 7)
+"""It takes what its entry was given and then the entry's frame, and returns FAULT or 0."""
+RESULT, NAMED_STEPS, STEP_SIZE = 3, 5, 3
+"""A frame holds three counters, the result of the last subroutine, and each named step's flag and value."""
 
 
 def held_as(kind: Type) -> ir.Type:
@@ -28,15 +32,22 @@ def width(kind: Type) -> int:
 
 
 class FunctionBuilder:
-    def __init__(self, function: ir.Function, library: Any) -> None:
+    def __init__(self, function: ir.Function, library: Any, frame_size: int = 0) -> None:
+        """An entry that calls subroutines needs a `frame_size`: the words that it shares with them."""
         self.function, self.library = function, library
-        self.memory, self.state, self.action, self.out, self.source, self.totals = function.args
+        self.memory, self.state, self.action, self.out, self.source, self.totals, *given = function.args
         self.code = ir.IRBuilder(function.append_basic_block())
         self.variables: list[Value] = []
         """All but the three below, which count what was spent, and have no bearing on any result."""
-        self.top = cgutils.alloca_once_value(self.code, self.read(HEAP))
-        self.work = cgutils.alloca_once_value(self.code, self.read(WORK_LIMIT))
-        self.draws = cgutils.alloca_once_value(self.code, WORD(0))
+        self.frame = given[0] if given else None
+        if frame_size:
+            self.frame = self.code.alloca(WORD, frame_size)
+            cgutils.memset(self.code, self.frame, WORD(8 * frame_size), 0)
+        counters = [self.word_at(each, self.frame) if self.frame else self.code.alloca(WORD) for each in range(RESULT)]
+        self.top, self.work, self.draws = counters
+        if not given:
+            for counter, first in zip(counters, (self.read(HEAP), self.read(WORK_LIMIT), WORD(0)), strict=True):
+                self.code.store(first, counter)
         self.failure = function.append_basic_block()
         with self.code.goto_block(self.failure):
             self.write(DRAW_COUNT, self.code.load(self.draws))
@@ -52,6 +63,16 @@ class FunctionBuilder:
             self.code.store(held(None), variable)
         self.variables.append(variable)
         return variable
+
+    def in_frame(self, offset: int, held: ir.Type) -> Value:
+        return self.code.bitcast(self.word_at(offset, self.frame), held.as_pointer())
+
+    def call_checked(self, function: ir.Function, arguments: list[Value]) -> Value:
+        """Call another function of the program, and pass on its fault."""
+        status = self.code.call(function, arguments)
+        with self.code.if_then(self.compare("==", status, WORD(FAULT)), likely=False):
+            self.code.branch(self.failure)
+        return status
 
     def word_at(self, offset: int | Value, base: Value = None) -> Value:
         return self.code.gep(base or self.memory, [WORD(offset) if isinstance(offset, int) else offset])
@@ -147,12 +168,16 @@ class FunctionBuilder:
         self.code.branch(head)
         self.code.position_at_end(end)
 
-    def call(self, helper: Any, *arguments: Value) -> Value:
+    def call(self, helper: Any, *arguments: Value, inline: bool = True) -> Value:
         compiled, context = runtime.compiled(helper), cpu_target.target_context
         self.library.add_linking_library(compiled.library)
         wanted = map(context.get_value_type, compiled.signature.args)
         cast = [self.code.bitcast(argument, held) for argument, held in zip(arguments, wanted, strict=True)]
-        return context.call_internal_no_propagate(self.code, compiled.fndesc, compiled.signature, cast)[1]
+        _, result = context.call_internal_no_propagate(self.code, compiled.fndesc, compiled.signature, cast)
+        if not inline:
+            made = next(each for each in reversed(self.code.block.instructions) if isinstance(each, ir.CallInstr))
+            made.attributes.add("noinline")
+        return result
 
     def intrinsic(self, name: str, *arguments: Value) -> Value:
         signature = ir.FunctionType(REAL, [REAL] * len(arguments))

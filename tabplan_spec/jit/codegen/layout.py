@@ -2,7 +2,7 @@
 
 import hashlib
 import struct
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +13,7 @@ from tabplan_spec.jit import programs
 from tabplan_spec.jit.codegen import special
 from tabplan_spec.jit.codegen.distributions import SLOT_BITS, words_for_tables
 from tabplan_spec.jit.programs import HEADER_SIZE, Words
-from tabplan_spec.spec.expressions.datatypes import FLOAT, ListOf, MapOf, Record, Scalar, Text, Type, keyed
+from tabplan_spec.spec.expressions.datatypes import BOOL, FLOAT, ListOf, MapOf, Record, Scalar, Text, Type, keyed
 from tabplan_spec.spec.expressions.tree import Node, in_order
 
 # Of each operation that may skip some of its arguments, those that it is sure to compute.
@@ -47,16 +47,27 @@ class Layout:
             lines.append(f"{node.op} {_shape(node.type)} {value!r} {[self.number[arg] for arg in node.args]}")
         return hashlib.sha256("\n".join(lines).encode()).hexdigest()
 
-    @cached_property
-    def needs(self) -> dict[Node, frozenset[Node]]:
-        """For each node, the named steps that computing it is sure to compute."""
+    def needs(self, subroutines: Container[Node] = (), unnamed: Container[Node] = ()) -> dict[Node, frozenset[Node]]:
+        """For each node, the named steps that its own code is sure to compute, but for the `unnamed` ones."""
         needs: dict[Node, frozenset[Node]] = {}
         for node in self.nodes:
             below = [needs[arg] for arg in node.args[_SURE.get(node.op, slice(None))]]
-            if node.op == "if":
+            if node in subroutines:
+                below = []
+            elif node.op == "if":
                 below = [below[0], below[1] & below[2]]
-            needs[node] = frozenset([node] if node.op == "let" else []).union(*below)
+            needs[node] = frozenset([node] if node.op == "let" and node not in unnamed else []).union(*below)
         return needs
+
+    @cached_property
+    def counts(self) -> set[Node]:
+        """Truths taken as numbers, and their sums, which cannot overflow."""
+        counts: set[Node] = set()
+        for node in self.nodes:
+            is_truth = node.op == "convert" and node.args[0].type is BOOL
+            if is_truth or (node.op == "+" and counts.issuperset(node.args)):
+                counts.add(node)
+        return counts
 
     @cached_property
     def decisive(self) -> set[Node]:

@@ -44,7 +44,7 @@ def _draws_first(group: Node, form: RulesForm) -> Node | None:
     first, *independent = independent_groups([*paid, *carried])
     if independent or (len(carried) > 1 and not _combinations(carried, form) <= _MOST_CASES):
         return None
-    if not Layout({"group": group}).needs[group].issuperset(carried):  # a step may be guarded where it is used
+    if not Layout({"group": group}).needs()[group].issuperset(carried):  # a step may be guarded where it is used
         return None
     return in_turn(*first, Node("checkpoint", INT), *later)
 

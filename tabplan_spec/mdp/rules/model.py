@@ -67,8 +67,13 @@ class Rules:
 
         Under a horizon the table has no `period` if one period's rows serve for all; otherwise its horizon is None.
         """
+        from tabplan_spec.jit.codegen.outlining import LARGE_PROGRAM
+        from tabplan_spec.mdp.rules.sampled_size import refuse_many_pairs, refuse_wide_steps
         from tabplan_spec.mdp.rules.table_builder import build_table
 
+        if len(self.form.nodes) > LARGE_PROGRAM and self.form.state.count > self.limits.states:
+            refuse_wide_steps(self.sampled, limits or self.limits)
+            refuse_many_pairs(self.sampled, limits or self.limits)
         return build_table(self.listed, limits or self.limits, seeds, progress)
 
     @cached_property

@@ -127,10 +127,14 @@ def in_order(roots: Iterable[Node], below: Callable[[Node], Sequence[Node]] = la
     return ordered
 
 
+def bound_by(node: Node) -> tuple[Node, ...]:
+    """The locals that the node itself binds."""
+    return node.args[: {"bind": 1, "each": 1, "fold": 2}.get(node.op, 0)]
+
+
 def free_locals(nodes: Sequence[Node]) -> set[Node]:
     """The locals among the nodes that none of them binds."""
-    binds = {"bind": 1, "each": 1, "fold": 2}
-    bound = {local for node in nodes for local in node.args[: binds.get(node.op, 0)]}
+    bound = {local for node in nodes for local in bound_by(node)}
     return {node for node in nodes if node.op == "local"} - bound
 
 
