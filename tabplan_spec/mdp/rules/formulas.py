@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -21,6 +21,7 @@ from tabplan_spec.spec.expressions.containers import item_at
 from tabplan_spec.spec.expressions.datatypes import FLOAT, INT, ListOf
 from tabplan_spec.spec.expressions.draws import as_probability
 from tabplan_spec.spec.expressions.float_promotion import promoted
+from tabplan_spec.spec.expressions.ground_names import GROUND_NAME, parse_with
 from tabplan_spec.spec.expressions.syntax import Syntax, as_quoted, free_names, parse
 from tabplan_spec.spec.expressions.tree import (
     FaultMessage,
@@ -105,10 +106,12 @@ def pair_formula(
     return CheckedFormula(paying(at.real(value)), _COUNTS, _NO_VARIABLES, place, limits)
 
 
-def parse_value(text: str, domain: Domain, place: Place, parameters: Container[str], limits: Limits) -> Syntax:
+def parse_value(
+    text: str, domain: Domain, place: Place, parameters: Container[str], limits: Limits, names: Iterable[str] = ()
+) -> Syntax:
     """An expression for a variable. One of its names may stand alone, even if it is no identifier."""
     is_name = text in domain.names and not (text.isidentifier() and text in parameters)
-    return as_quoted(text, place) if is_name else parse(text, place, limits)
+    return as_quoted(text, place) if is_name else parse_with(names, text, place, limits)
 
 
 @dataclass(frozen=True)
@@ -124,12 +127,16 @@ class FormulaScope:
     @classmethod
     def of_rules(cls, form: RulesForm, states: Space, limits: Limits) -> FormulaScope:
         """`states` lacks the period if the formulas are for a table that serves for all periods."""
-        scope = scope_of(form.state, form.action, form.parameters, form.names, form.place)
+        names, at = form.names, Builder(Origin(form.place))
+        if form.ground_actions:
+            listed = (name for order in listed_names(form.state, form.action) for name in order)
+            names = {name: at.data(name) for name in listed if not name.isidentifier() and GROUND_NAME.fullmatch(name)}
+        scope = scope_of(form.state, form.action, form.parameters, {**names, **form.names}, form.place)
         return cls(scope, states, form.action, limits, form)
 
     def leaf(self, text: str, place: Place) -> CheckedFormula:
         """For `Formula.value_in`. The value is as written: where the MDP has costs, it is a cost."""
-        syntax = parse(text, place, self.limits)
+        syntax = parse_with(self.scope.names, text, place, self.limits)
         value = builder_of(syntax).real(self._checked(syntax))
         return CheckedFormula(paying(value), self.states, _NO_VARIABLES, place, self.limits)
 
@@ -139,7 +146,7 @@ class FormulaScope:
         steps = []
         for domain in self.action:
             name = domain.variable.name
-            syntax = parse_value(rule[name], domain, place / name, self.scope.parameters, self.limits)
+            syntax = parse_value(rule[name], domain, place / name, self.scope.parameters, self.limits, self.scope.names)
             steps.append(self.action.store(domain, domain.encode(builder_of(syntax), self._checked(syntax))))
         result = _index_if_allowed(Builder(Origin(place)), self.form) if self.form else ZERO
         return CheckedFormula(in_turn(*steps, result), self.states, self.action.space, place, self.limits)

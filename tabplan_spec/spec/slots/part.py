@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -146,7 +147,10 @@ class NumberOrFormula(Numeric):
 
     def check(self, written: Any, scope: Scope) -> Any:
         if isinstance(written, str):
-            names = names_used(written) or set()
+            names = names_used(written)
+            if names is None and not self.variables and re.search(r"\w\(|@\w", written):
+                return written  # it may name a ground fluent, such as `running(c1)`, which only the MDP can tell
+            names = names or set()
             if clashes := sorted(names.intersection(self.variables, scope.parameters)):
                 message = f"`{clashes[0]}` is both a parameter and something that a schedule counts"
                 raise Mistake("reserved-name", message, "give the parameter another name")

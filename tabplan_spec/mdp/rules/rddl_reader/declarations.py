@@ -106,7 +106,8 @@ class Declarations:
     def _non_fluents(self, blocks: Sequence[Block]) -> list[Block]:
         known = {block.name: block for block in blocks if block.kind == "non-fluents"}
         if (wanted := self.instance.sections.get("non_fluents")) is None:
-            return [_only(blocks, "non-fluents", self.instance.origin.place, "")] if known else []
+            needs_block = known and "init_non_fluent" not in self.instance.sections
+            return [_only(blocks, "non-fluents", self.instance.origin.place, "")] if needs_block else []
         if wanted.value not in known:
             hint = did_you_mean(wanted.value, known, "put that block in the instance's file")
             raise wanted.origin.error("unknown-name", f"there is no block of non-fluents `{wanted.value}`", hint)

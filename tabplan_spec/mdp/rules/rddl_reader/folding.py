@@ -15,7 +15,7 @@ from tabplan_spec.spec.expressions import arithmetic
 from tabplan_spec.spec.expressions.arithmetic import OF_NUMBERS, operate
 from tabplan_spec.spec.expressions.builder import FALSE, TRUE, ZERO, Builder
 from tabplan_spec.spec.expressions.containers import item_at
-from tabplan_spec.spec.expressions.datatypes import BOOL
+from tabplan_spec.spec.expressions.datatypes import BOOL, INT
 from tabplan_spec.spec.expressions.draws import draw
 from tabplan_spec.spec.expressions.tree import FaultMessage, Node, literal
 
@@ -240,6 +240,8 @@ FUNCTIONS: dict[str, tuple[int, Operation]] = {
 
 
 def _bernoulli(at: Builder, p: Value) -> Value:
+    if not isinstance(p, Node) and 0 < p < 1:  # it needs no test at each step
+        return at.truth(at.node("draw", INT, literal(p), value="bernoulli", reads="draw"))
     return bool(p) if p in (0, 1) else at.truth(draw(at, "bernoulli", node_of(p)))
 
 
@@ -266,6 +268,13 @@ def discrete(at: Builder, *weights: Value, is_normalised: bool) -> Value:
     return shared(at, weights, checked)
 
 
+def multinomial(at: Builder, trials: Value, *probabilities: Value) -> list[Value]:
+    """The counts, which all come from one draw."""
+    drawn = draw(at, "multinomial", node_of(trials), at.list([at.real(node_of(each)) for each in probabilities]))
+    counts = at.node("let", drawn.type, drawn, value=at.origin.quote)
+    return [at.node("index", INT, counts, literal(position)) for position in range(len(probabilities))]
+
+
 def _required(at: Builder, test: Value, value: Value, message: FaultMessage, *details: Value) -> Value:
     return value if test is True else at.require(node_of(test), node_of(value), message, *map(node_of, details))
 
@@ -274,5 +283,6 @@ DISTRIBUTIONS: dict[str, Operation] = {
     "Bernoulli": _bernoulli,
     "Binomial": _drawn("binomial"),
     "Geometric": _drawn("geometric"),
+    "NegativeBinomial": _drawn("negative_binomial"),
     "Poisson": _drawn("poisson"),
 }

@@ -14,6 +14,7 @@ from tabplan_spec.mdp.rules.rddl_reader.constraints import Ranges, conjuncts, na
 from tabplan_spec.mdp.rules.rddl_reader.declarations import Declarations, Fluent, Ground, Objects
 from tabplan_spec.mdp.rules.rddl_reader.folding import Value, node_of
 from tabplan_spec.mdp.rules.rddl_reader.parsing import Term, parse
+from tabplan_spec.mdp.rules.rddl_reader.sharing import with_repeats_named
 from tabplan_spec.mdp.rules.rddl_reader.terms import TermChecker
 from tabplan_spec.mdp.tables.names import Variable
 from tabplan_spec.mdp.tables.objective import settings
@@ -146,15 +147,17 @@ def _form(declared: Declarations, spec: Spec) -> RulesForm:
     left = substituted(left, {reads[each]: node_of(value) for each, value in action_values.items()})
     at, reward = Builder(domain.origin), domain.required("reward").value
     variables = {each.variable.name: (each, ground) for each, ground in zip(state, states, strict=True)}
+    following = [_next(grounder, *each) for each in variables.values()]
+    *following, paid = with_repeats_named([*following, Builder(reward.origin).real(node_of(grounder.number(reward)))])
     return RulesForm(
         state_variables=state,
         action_variables=listed.variables,
         ground_actions=listed.ground(),
         start={name: _start(declared, *each) for name, each in variables.items()},
-        next={name: _next(grounder, *each) for name, each in variables.items()},
+        next=dict(zip(variables, following, strict=True)),
         allowed=node_of(folding.conjunction(at, *left)) if left else None,
         terminal=_terminal(grounder, invariants),
-        reward=Builder(reward.origin).real(node_of(grounder.number(reward))),
+        reward=paid,
         parameters=spec.parameters,
         **objective,
     )

@@ -1,6 +1,7 @@
 """Runs pyRDDLGym's parser, and keeps what it drops: where each thing was written, and every block of a file."""
 
 import io
+import re
 import threading
 from bisect import bisect_right
 from collections.abc import Callable
@@ -105,6 +106,10 @@ def _unexpected(origin: Origin, kind: str) -> SpecError:
     hint = "look just before it for a missing `;`, `,` or bracket"
     if set(expected) == {"DOUBLE"}:
         hint = "write the number with a decimal point, as in `1.0`"
+    elif kind == "MULTINOMIAL":
+        hint = "it has to be the whole of a cpf, as in `count(?c) = Multinomial[?c](N, P(_));`"
+    elif re.fullmatch(r"[eE]-?\d*", origin.quote):
+        hint = "RDDL has no exponents: write a number in full, as in `0.001`"
     elif "IDENT" in expected and kind != "IDENT" and origin.quote[0].isalpha():
         hint = "RDDL keeps this word for itself: if it is meant as a name, choose another"
     return origin.about("bad-syntax", "is not expected here", hint)

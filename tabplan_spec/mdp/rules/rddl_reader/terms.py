@@ -66,6 +66,8 @@ class TermChecker:
                 return self._function(term, scope)
             case "randomvar":
                 return self._distribution(term, scope, likely)
+            case "randomvector" if term.args[0] == "Multinomial":
+                return self._multinomial(term, scope)
             case "==" | "~=":
                 first, second = sorted(term.args, key=self._is_object)
                 left = self._any(first, scope)
@@ -77,7 +79,7 @@ class TermChecker:
                 return self._aggregation(folding.AGGREGATIONS[name], term, term.args[:-1], term.args[-1], scope)
         if term.op == "pyfunc":
             raise term.origin.about("unsupported", "calls Python, and a model never runs code")
-        hint = did_you_mean(term.op, folding.AGGREGATIONS, "matrices and random vectors are not read")
+        hint = did_you_mean(term.op, folding.AGGREGATIONS, "matrices and real-valued random vectors are not read")
         raise term.origin.about("unsupported", "is not an operation that tabplan knows", hint)
 
     def _is_object(self, term: Term) -> bool:
@@ -191,9 +193,34 @@ class TermChecker:
             parts = [self.check(weights.get(each, zero), scope) for each in self.declared.types[kind].values()]
             return _applied(discrete, term, parts, kind, draws=True)
         if name not in folding.DISTRIBUTIONS:
-            hint = f"use one of {', '.join(folding.DISTRIBUTIONS)}, Discrete or UnnormDiscrete"
+            hint = f"use one of {', '.join(folding.DISTRIBUTIONS)}, Multinomial, Discrete or UnnormDiscrete"
             raise term.origin.error("real-valued", f"`{name}` is not a discrete distribution that tabplan has", hint)
         return _applied(folding.DISTRIBUTIONS[name], term, [self.check(each, scope) for each in arguments], draws=True)
+
+    def _multinomial(self, term: Term, scope: Scope) -> Checked:
+        """`Multinomial[?c](N, P(_))` is the count for `?c`, from one draw for each binding of the other variables."""
+        at, (variables, (trials, chances)) = Builder(term.origin), term.args[1]
+        if len(variables) != 1 or variables[0] not in scope or list(chances[1][1] or ()).count("_") != 1:
+            hint = "write `Multinomial[?c](N, P(_))`, where `?c` is a variable of the cpf and `_` runs over its type"
+            raise term.origin.about("wrong-type", "needs one variable, and one `_` in its probabilities", hint)
+
+        def as_term(name: str, arguments: Sequence[str] | None = None) -> Term:
+            terms = [*map(as_term, arguments)] if arguments else None
+            return Term("pvar_expr", ("?_" if name == "_" else name, terms), at.origin)
+
+        others = {name: kind for name, kind in scope.items() if name != variables[0]}
+        count = self.check(as_term(*trials[1]), others)
+        chance = self.check(as_term(*chances[1]), {**others, "?_": scope[variables[0]]})
+        drawn: dict[Objects, list[Value]] = {}
+
+        def ground(binding: Binding) -> Value:
+            if (key := tuple(binding[name] for name in others)) not in drawn:
+                objects = self.declared.types[scope[variables[0]]].values()
+                probabilities = [chance.ground({**binding, "?_": each}) for each in objects]
+                drawn[key] = folding.multinomial(at, count.ground(binding), *probabilities)
+            return drawn[key][binding[variables[0]]]
+
+        return Checked(None, ground, frozenset(scope), draws=True)
 
     def _aggregation(
         self, combine: Operation, term: Term, heads: Sequence[tuple[str, tuple[str, str]]], body: Term, scope: Scope

@@ -80,6 +80,7 @@ def test_an_intermediate_fluent_is_drawn_once_and_actions_are_named_by_what_they
         ("WORTH(UnnormDiscrete_{?l : cheer} (WORTH(?l) + stock))", (3 * 5 + 5 * 7) / 14),
         ("Discrete(cheer, @high : stock / 10, @low : 1 - stock / 10) == @high", 0.2),
         ("Binomial(stock, 0.3) + Poisson(1.5) + Geometric(0.25)", 0.6 + 1.5 + 4),
+        ("NegativeBinomial(stock, 0.25)", 2 * 0.75 / 0.25),
         ("div[-7, stock + 1] + mod[-7, stock + 1] + sgn[1 - stock] + pow[stock, 3] + floor[stock / 3]", -3 + 2 - 1 + 8),
         ("ln[stock + 1] + hypot[stock, 1] + cos[0]", math.log(3) + math.sqrt(5) + 1),
         ("(coin <=> open) + 2 * (coin => ~open) + (if (stock > 5) then 1 / 0 else 0)", 0.25 + 2 * 0.75),
@@ -88,6 +89,46 @@ def test_an_intermediate_fluent_is_drawn_once_and_actions_are_named_by_what_they
 def test_expressions_have_the_means_worked_by_hand(shop, reward, mean):
     table = table_of(shop("reward = 0", f"reward = {reward}"))
     assert outcomes_of(table, START, "noop")[1] == pytest.approx(mean)
+
+
+def test_the_counts_of_a_multinomial_come_from_one_draw(tmp_path):
+    (tmp_path / "urns.rddl").write_text("""domain urns {
+        types { urn : object; };
+        pvariables {
+            CHANCE(urn) : { non-fluent, real, default = 0.25 };
+            BALLS : { non-fluent, int, default = 2 };
+            held(urn) : { state-fluent, int, default = 0 };
+        };
+        cpfs { held'(?u) = Multinomial[?u](BALLS, CHANCE(_)); };
+        reward = held'(a) * held'(b);
+    }
+    instance two { objects { urn : { a, b }; }; non-fluents { CHANCE(b) = 0.75; }; discount = 0.5; }""")
+    outcomes, reward = outcomes_of(table_of(tp.load(tmp_path / "urns.rddl")), "held(a)=0,held(b)=0")
+    chances = {f"held(a)={a},held(b)={2 - a}": sixteenths / 16 for a, sixteenths in enumerate([9, 6, 1])}
+    assert (outcomes, reward) == (pytest.approx(chances), pytest.approx(6 / 16))
+
+
+def test_an_instance_with_its_own_non_fluents_takes_none_from_the_domains_file(shop):
+    other = "non-fluents other { objects { item : { egg }; }; }\ndomain shop"
+    spec = shop(DOMAIN, DOMAIN.replace("domain shop", other).replace("reward = 0", "reward = sum_{?i : item} 1"))
+    assert outcomes_of(table_of(spec), START, "noop")[1] == 3
+
+
+def test_formulas_name_ground_fluents_and_actions():
+    def agent_of(written):
+        spec = {"tabplan": 1, "mdp": {"kind": "file", "path": "irrigation.rddl"}, "agents": {"it": written}}
+        return tp.agent(tp.load(spec, root=FOLDER), "it")
+
+    def follower(rule):
+        return agent_of({"act": {"kind": "fixed", "policy": {"rule": {"action": rule}}}})
+
+    moist = "soil(beans)=@moist,soil(leeks)=@moist,soil(thyme)=@moist,tank=3,period=1"
+    dry = moist.replace("@moist", "@dry", 1)
+    agent = follower("water(beans) if soil( beans ) == @dry and tank-1 >= 0 else noop")
+    assert [agent.act(dry), agent.act(moist)] == ["water(beans)", "noop"]
+    learner = agent_of({"preset": "q-learning", "initial_value": "tank + 10 * (soil(beans) == '@dry')"})
+    assert [learner.action_values(state)["noop"] for state in (dry, moist)] == [13, 3]
+    assert "`soil(beans)`" in problem_of(lambda: follower("noop if soil(bean) == @dry else noop")).hint
 
 
 def test_termination_and_the_specs_own_horizon(shop):
@@ -108,6 +149,8 @@ def test_termination_and_the_specs_own_horizon(shop):
         ("Bernoulli(0.25)", "$system[](stock)", "unsupported", "domain.rddl:13:16"),
         ("reward = 0;", "reward = 0", "bad-syntax", "domain.rddl:18:5"),
         ("reward = 0;", "reward = 0 # 1;", "bad-syntax", "domain.rddl:17:16"),
+        ("reward = 0;", "reward = 1e-3;", "bad-syntax", "domain.rddl:17:15"),
+        ("Bernoulli(0.25)", "Multinomial[?i](stock, PRICE(_))", "wrong-type", "domain.rddl:13:9"),
         ("reward = 0;", "reward = stok;", "unknown-name", "domain.rddl:17:14"),
         ("reward = 0;", "reward = PRICE(?i);", "unknown-name", "domain.rddl:17:20"),
         ("reward = 0;", "reward = PRICE(mood);", "wrong-type", "domain.rddl:17:20"),
