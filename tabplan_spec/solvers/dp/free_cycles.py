@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from tabplan_spec.core.arrays import Indices, Integers, Mask
-from tabplan_spec.jit import inline, kernel, signed
+from tabplan_spec.jit import inline, signed
 from tabplan_spec.mdp.tables import reachability
 from tabplan_spec.solvers.dp.components import DONE, Partition, Search, order_for_sweeps, search_of, split
 from tabplan_spec.solvers.dp.rows import Rows, outcomes_of, pairs_of
@@ -40,7 +40,7 @@ class FreeCycles(NamedTuple):
         return cls(groups, search_of(rows, target), kept, owner, first_into, last_into, into, left)
 
 
-@kernel
+@inline
 def find_groups(rows: Rows, parts: Partition, free: FreeCycles, start: int, stop: int) -> bool:
     """Split a component into groups, in the order of a sweep. Returns whether any has more than one state.
 
@@ -168,7 +168,7 @@ def _drop_leaving(rows: Rows, free: FreeCycles, start: int, stop: int) -> bool:
     return changed
 
 
-@kernel
+@inline
 def route_to_exits(rows: Rows, free: FreeCycles, policy: Integers, start: int, stop: int) -> None:
     """Each state holds the pair that was chosen for its group. Send the others of the group to that pair's state.
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from tabplan_spec.core.arrays import Floats, Indices
-from tabplan_spec.jit import inline, kernel, signed, unsigned
+from tabplan_spec.jit import inline, signed, unsigned
 from tabplan_spec.solvers.dp.acceleration import accelerate, empty_history
 from tabplan_spec.solvers.dp.components import Partition
 from tabplan_spec.solvers.dp.known import Known, larger, on_leaving, smaller, store
@@ -50,7 +50,7 @@ class Packed(NamedTuple):
         return cls(*indices, np.empty(2 * pairs), *moves, bounds, np.empty(states, np.uint32), history)  # type: ignore[call-arg, arg-type]
 
 
-@kernel
+@inline
 def sweep_until_proved(known: Known, groups: Partition, packed: Packed, start: int, stop: int, aim: float) -> int:
     """Returns the number of sweeps, or 0 if they are too slow. Each state gets its group's pair.
 
@@ -66,7 +66,7 @@ def sweep_until_proved(known: Known, groups: Partition, packed: Packed, start: i
         bounds[2 * group], bounds[2 * group + 1] = (best_exit, best_exit) if margin else (floor, ceiling)
         packed.chosen[group] = packed.first_pair[group]
 
-    least, before, patience, held = np.inf, np.inf, 0, -2
+    least, before, patience, held = np.inf, np.inf, 0, signed(-2)
     work = packed.first_outcome[packed.first_pair[count]] + count
     for sweep in range(1, max(int(_MOST_WORK / work), _LEAST_SWEEPS)):
         if margin and sweep > _PLAIN_SWEEPS and sweep % _SWEEPS_IN_A_STEP:
@@ -77,7 +77,7 @@ def sweep_until_proved(known: Known, groups: Partition, packed: Packed, start: i
             _unpack(known, groups, packed, start, stop, best_exit if floor > -np.inf else np.inf)
             return sweep
         if change < margin / 2:  # the bounds have settled, but too far apart
-            margin, held = margin * aim / max(width, aim) / 4, -2
+            margin, held = margin * aim / max(width, aim) / 4, signed(-2)
         if sweep % _SWEEPS_IN_A_STEP:
             continue
         if sweep > _PLAIN_SWEEPS and (change > before / 4 or held > -2):

@@ -120,25 +120,40 @@ def settle_if_plain(known: Known, start: int, stop: int) -> bool:
     rows, states = known.rows, known.parts.order[start:stop]
     may_stay = rows.discount == 1 and not known.must_end
     best = ceiling = 0.0 if may_stay else -np.inf
-    worst = np.inf
+    lowest, worst = np.inf, np.inf
     for state in states:
-        known.policy[state], its_best = -1, -np.inf
+        known.policy[state], its_best = rows.first_pair[state], -np.inf
         for pair in pairs_of(rows, state):
-            leaving, _, value, high = on_leaving(known, pair, state, False)
-            if leaving == 0 and rows.reward[pair] != 0:
+            leaving, low, value, high = on_leaving(known, pair, state, False)
+            if leaving > 0:
+                lowest, its_best, ceiling = smaller(lowest, low), larger(its_best, value), larger(ceiling, high)
+                best = larger(best, value)
+            elif rows.reward[pair] == 0:
+                its_best = np.inf
+            else:
                 return False
-            best, ceiling = larger(best, value), larger(ceiling, high)
-            its_best = larger(its_best, value if leaving else np.inf)
         worst = smaller(worst, its_best)
         if not (_is_level(worst, best) and ceiling < np.inf):
             return False
 
     must_leave = rows.discount == 1 and best > (0.0 if may_stay else -np.inf)
-    floor, least, waiting = best, best, len(states)
+    any_policy_will_do = lowest >= best and not must_leave
+    floor, value = (best, best) if any_policy_will_do else _choose_best_exits(known, start, stop, best, must_leave)
+    for state in states:
+        store(known, state, floor, value, ceiling)
+    return not np.isnan(value)
+
+
+@inline
+def _choose_best_exits(known: Known, start: int, stop: int, best: float, must_leave: bool) -> tuple[float, float]:
+    """Give each state a pair that risks no lesser exit. Returns their low and value, or NaN if a few sweeps fail."""
+    states, floor, least, waiting = known.parts.order[start:stop], best, best, stop - start
+    for state in states:
+        known.policy[state] = -1
     for _sweep in range(_ROUTING_SWEEPS):
         before = waiting
         for state in states:
-            for pair in pairs_of(rows, state):
+            for pair in pairs_of(known.rows, state):
                 if known.policy[state] >= 0:
                     break
                 if must_leave and not _heads_out(known, pair, start):
@@ -151,9 +166,7 @@ def settle_if_plain(known: Known, start: int, stop: int) -> bool:
                     floor, least = smaller(floor, low), smaller(least, value)
         if waiting in (0, before):
             break
-    for state in states:
-        store(known, state, floor, least, ceiling)
-    return waiting == 0
+    return (np.nan, np.nan) if waiting else (floor, least)
 
 
 @inline
