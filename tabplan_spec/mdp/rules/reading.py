@@ -21,6 +21,14 @@ def read_rules(spec: Spec) -> Rules:
 
 
 def _form_of(spec: Spec) -> RulesForm:
+    """Kept apart from the rules, since a formula at each point of a sweep needs no more."""
+    if "form" not in spec.kept:
+        spec.kept["form"] = _read_form(spec)
+    form: RulesForm = spec.kept["form"]
+    return form
+
+
+def _read_form(spec: Spec) -> RulesForm:
     if spec.mdp.kind == "rules":
         return read_form(spec)
     from tabplan_spec.mdp.rules.rddl_reader.grounding import read_rddl  # other specs need not wait for it to load
@@ -41,6 +49,6 @@ def _tails(form: RulesForm, spec: Spec) -> dict[Node, Node]:
 def formula_scope(spec: Spec, states: Space, actions: Space = Space(())) -> FormulaScope:
     """What formulas can name in the spec's MDP, of whatever kind, whose table has these states and actions."""
     if spec.mdp.has_rules:
-        return FormulaScope.of_rules(read_rules(spec).form, states, spec.limits)
+        return FormulaScope.of_rules(_form_of(spec), states, spec.limits)
     state, action = (Domains.of_space(space, spec.place / "mdp") for space in (states, actions))
     return FormulaScope(scope_of(state, action, spec.parameters, {}, spec.place / "mdp"), states, action, spec.limits)
