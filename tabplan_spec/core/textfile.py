@@ -39,9 +39,11 @@ class TextFile:
         from bs4 import UnicodeDammit
 
         try:
-            text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
+            data = path.read_bytes()
         except OSError as error:
             raise _unreadable(path, error) from None
+        # For an empty file the library would log a warning.
+        text = (data and UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup) or ""
         return cls(path, text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text)
 
     def chunks(self, after: int = 0) -> Iterator[str]:

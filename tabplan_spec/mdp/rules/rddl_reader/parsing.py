@@ -74,12 +74,18 @@ class _Tokens:
     def __init__(self, file: TextFile, lexer: Any) -> None:
         self.file, self.lexer, self.lines = file, lexer, file.text.split("\n")
         self.last: Any = None
-        lexer.input(file.text)
+        lexer.input(re.sub(r"[^\S\n]", " ", file.text))  # text pasted from a page has spaces that do not break
         lexer.lexerrorf = self.refuse_character
         self.starts = [0, *accumulate(len(line) + 1 for line in self.lines)]
 
     def token(self) -> Any:
-        if token := self.lexer.token():
+        try:
+            token = self.lexer.token()
+        except SpecError:
+            raise
+        except ValueError:  # Python reads no integer with thousands of digits
+            raise self.origin(*self.lexer.lexmatch.span()).error("bad-number", "this number is too long") from None
+        if token:
             token.endlexpos, self.last = self.lexer.lexpos, token
         return token
 
@@ -91,7 +97,9 @@ class _Tokens:
         return Origin(self.file.at(number), line, (start - offset, end))
 
     def refuse_character(self, token: Any) -> None:
-        raise self.origin(token.lexpos, token.lexpos + 1).about("bad-syntax", "is not a character of RDDL")
+        character = token.value[0]
+        shown = f"`{character}`" if character.isprintable() else f"the invisible U+{ord(character):04X}"
+        raise self.origin(token.lexpos, token.lexpos + 1).error("bad-syntax", f"{shown} is not a character of RDDL")
 
     def refuse(self, token: Any) -> None:
         origin = self.origin(self.last.lexpos, self.last.endlexpos)
@@ -106,6 +114,10 @@ def _unexpected(origin: Origin, kind: str) -> SpecError:
     hint = "look just before it for a missing `;`, `,` or bracket"
     if set(expected) == {"DOUBLE"}:
         hint = "write the number with a decimal point, as in `1.0`"
+    elif origin.text.startswith("/*", origin.span[0] if origin.span else 0):
+        hint = "a comment starts with `//`, and ends with its line"
+    elif re.search(r"{\s*}", origin.text) and kind == "RCURLY":
+        hint = "leave out a section that is empty"
     elif kind == "MULTINOMIAL":
         hint = "it has to be the whole of a cpf, as in `count(?c) = Multinomial[?c](N, P(_));`"
     elif re.fullmatch(r"[eE]-?\d*", origin.quote):

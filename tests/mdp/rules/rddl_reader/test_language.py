@@ -149,6 +149,7 @@ def test_termination_and_the_specs_own_horizon(shop):
         ("Bernoulli(0.25)", "$system[](stock)", "unsupported", "domain.rddl:13:16"),
         ("reward = 0;", "reward = 0", "bad-syntax", "domain.rddl:18:5"),
         ("reward = 0;", "reward = 0 # 1;", "bad-syntax", "domain.rddl:17:16"),
+        pytest.param("reward = 0;", f"reward = {'9' * 5000};", "bad-number", "domain.rddl:17:14", id="long number"),
         ("reward = 0;", "reward = 1e-3;", "bad-syntax", "domain.rddl:17:15"),
         ("Bernoulli(0.25)", "Multinomial[?i](stock, PRICE(_))", "wrong-type", "domain.rddl:13:9"),
         ("reward = 0;", "reward = stok;", "unknown-name", "domain.rddl:17:14"),
@@ -182,6 +183,13 @@ def test_a_saved_agent_holds_both_files(shop, tmp_path):
     for path in tmp_path.glob("*.rddl"):
         path.unlink()
     assert tp.load_agent(tmp_path / "saved").action_values(START) == agent.action_values(START)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_file_is_read_however_it_was_saved(tmp_path, encoding):
+    text = f"// Le café, à l'aube\n{DOMAIN}{INSTANCE}".replace("reward = 0", "reward =\N{NO-BREAK SPACE}PRICE(jam)")
+    (tmp_path / "shop.rddl").write_text(text, encoding, newline="\r\n")
+    assert outcomes_of(table_of(tp.load(tmp_path / "shop.rddl")), START, "noop")[1] == 4
 
 
 def test_reading_prints_nothing(tmp_path):
