@@ -247,16 +247,14 @@ def _cells(text: str, separator: str, width: int, file: TextFile, line: int) -> 
 
 
 def read_parquet(path: Path, wanted: list[str], limits: Limits) -> Sheet:
-    """The `wanted` columns keep their types; the others are not read, but for a sample to tell numbers by."""
+    """The `wanted` columns keep their types; the others are not read, and only their names are kept."""
     file, names = TextFile(path), set(map(folded, wanted))
     try:
         with path.open("rb") as data, _any_time_zone():
             rows = pl.scan_parquet(data)
             limits.check("outcomes", rows.select(pl.len()).collect().item(), Place(file))
-            unread = [header for header in rows.collect_schema() if folded(header) not in names]
-            sample = rows.select(cs.by_name(unread) & (cs.numeric() | cs.string())).head(_HEAD_ROWS).max().collect()
-            stand_ins = {column.name: pl.lit(column[0], column.dtype) for column in sample}
-            frame = rows.with_columns(stand_ins.get(h, pl.lit(None)).alias(h) for h in unread).collect()
+            headers = rows.collect_schema().names()
+            frame = rows.with_columns(pl.lit(None).alias(h) for h in headers if folded(h) not in names).collect()
     except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise Place(file).error("unreadable-file", f"the file cannot be read as Parquet: {error}") from None
     for header, kind in frame.schema.items():

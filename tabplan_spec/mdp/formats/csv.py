@@ -21,14 +21,13 @@ from tabplan_spec.spec.mdps import FileMdp, TableMdp
 _COLUMNS = ("from", "action", "to", "p", "reward", "cost")
 _OTHER_NAMES = {"state": "from", "next_state": "to", "probability": "p", "prob": "p", "chance": "p"}
 MAY_MEAN_TERMINATED = ("terminated", "done", "terminal", "is_terminal", "ended")
-_BOOKKEEPING = re.compile(
-    r"|unnamed.*|index.*|row|line|n|no|nr|count|visits|t|time ?(step|stamp)?|step|period|date(time)?|day|week|month"
-    r"|year|episode|trajectory|run|trial|seed|truncated|id|notes?|comments?"
-    r"|patient|customer|user|subject|participant|player|agent|machine|game|session"
-    r"|.* (id|idx|index|no|nr|num|number|code|centre|center|sd|std|stdev|se|var|variance)|(cum|episode|running).*"
+_AMOUNT = re.compile(
+    r"(?<![a-z])(reward|cost|revenue|profit|income|earning|sale|gain|payoff|payout|payment|benefit|bonus|utility|price"
+    r"|margin|penalty|penaltie|fee|expense|loss|losse|rev|turnover|taking|proceed|receipt|inflow|outflow|cash|salvage"
+    r"|refund|rebate|prize|winning|usd|eur|gbp|umsatz|kosten|gewinn|ertrag|erlös|recette|coût|ingreso)s?(?![a-z])"
 )
-"""Headers, in words, of numbers that say where a row belongs or describe another column, and so are not paid."""
-_LIKE_AN_AMOUNT = r"^\W*[0-9][0-9.,'’\s]*(/[0-9]+|[eE][+-]?[0-9]+)?\D{0,4}$"
+_CURRENCY = "[$€£¥₹]"
+_ABOUT_AN_AMOUNT = re.compile(r"^cum|episode|running|_(sd|std|stdev|se|var|variance|id|code|centre|center)$")
 _NEW_WORD = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
@@ -64,6 +63,11 @@ def read(spec: Spec, mdp: TableMdp | FileMdp) -> Table:
     table = with_written_values(table, mdp)
     if mdp.start is None and table.pair_count:
         table = replace(table, start=~table.terminal / np.count_nonzero(~table.terminal), notes=(UNIFORM_START,))
+    # No list of names holds every word for an amount, so the user is told of each column that could be one.
+    others = [header for header in sheet.headers if header not in (*_COLUMNS, *MAY_MEAN_TERMINATED)]
+    unread = ", ".join(f"`{name}`" for name in others[:20] if sheet.parsed(sheet.frame[name].head(100)).count())
+    if unread and amount not in given:
+        return replace(table, notes=(*table.notes, f"Only `{amount}` counts. These columns are not read: {unread}."))
     return table
 
 
@@ -126,23 +130,16 @@ def _amount_column(sheet: Sheet, given: dict[str, str], is_stored: bool) -> str:
 
 
 def check_only_amount(sheet: Sheet, key: str, used: list[str]) -> None:
-    """Refuse a further column that may be part of the `key`, a reward or a cost, and would be left out of it.
-
-    No list holds every word for an amount, so any column of numbers may be one unless its header says otherwise.
-    """
-    read = set(map(folded, [*used, *MAY_MEAN_TERMINATED]))
+    """Refuse a further column that may be part of the `key`, a reward or a cost, and would be left out of it."""
     for header in sheet.headers:
-        words = " ".join(re.findall(r"[^\W_]+|[$€£¥₹]", _NEW_WORD.sub(" ", header))).casefold()
-        if folded(header) not in read and not _BOOKKEEPING.fullmatch(words) and _holds_amounts(sheet.frame[header]):
+        name, cells = folded(_NEW_WORD.sub("_", header)), sheet.frame[header]
+        if folded(header) in map(folded, used) or _ABOUT_AN_AMOUNT.search(name):
+            continue
+        is_text = cells.dtype == pl.String
+        is_money = re.search(_CURRENCY, name) or (is_text and cells.head(100).str.contains(rf"^-?{_CURRENCY}").any())
+        if (is_money or _AMOUNT.search(name)) and (not is_text or cells.str.contains(r"^\W*[0-9]").any()):
             raise sheet.place.error(
                 "ambiguous-column",
-                f"the column `{header}` holds numbers that would not count, since only `{sheet.header(key)}` does",
-                f"put the net amount in one column; or, if `{key}` is all of it, write `columns: {{{key}: {key}}}`",
+                f"the column `{header}` stands beside `{sheet.header(key)}`, and only one of them can count",
+                f"put the net amount in one column; or, to leave `{header}` out, write `columns: {{{key}: {key}}}`",
             )
-
-
-def _holds_amounts(cells: pl.Series) -> bool:
-    if cells.dtype != pl.String:
-        return cells.dtype.is_numeric()
-    filled = cells.filter(cells.str.contains(r"\w")).head(100)  # accountants write a dash for 0
-    return 2 * filled.str.contains(_LIKE_AN_AMOUNT).sum() > len(filled)

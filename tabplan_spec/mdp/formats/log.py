@@ -117,7 +117,7 @@ def _log(spec: Spec, mdp: LogMdp) -> _Log:
         raise sheet.place.error("empty-file", "the log has no transitions")
     if not (spec.is_stored or mdp.columns.model_fields_set & {"reward", "cost"}):
         key = "cost" if columns.cost else "reward"
-        check_only_amount(sheet, key, [key, *filter(None, columns.model_dump().values())])
+        check_only_amount(sheet, key, [key, columns.state, columns.action, columns.next_state, *episode])
     before, taken = sheet.names(columns.state), sheet.names(columns.action)
     ends = _terminated(sheet, mdp)
     after = sheet.names(columns.next_state, required=False)

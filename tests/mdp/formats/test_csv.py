@@ -73,8 +73,6 @@ MACHINE_COSTS = pytest.approx({"new": 2, "worn": 6})  # new = (new + worn) / 4, 
         ("from,action,to,repair cost,reward\na,go,a,10,1\n", "ambiguous-column", 1),
         ("from,action,to,NetRevenue,cost\na,go,a,10,1\n", "ambiguous-column", 1),
         ("from,action,to,till,cost\na,go,a,$10,1\n", "ambiguous-column", 1),
-        ("from,action,to,opbrengst,cost\na,go,a,10,1\n", "ambiguous-column", 1),
-        ("from,action,to,take per day,reward\na,go,a,-,0\na,run,a,-,0\na,hop,a,5 EUR,0\n", "ambiguous-column", 1),
         ("from,action,to,p,cost\na,go,a,.5,1\nA,go,b,.3,1\nb,go,b,1,1\n", "look-alike", 3),
         ("from,action,to,p\na,go,a,1\n", "missing-column", 1),
         (MACHINE.partition("\n")[2], "no-header", 1),
@@ -125,9 +123,10 @@ def test_every_encoding_that_excel_saves(tmp_path, encoding):
     assert values_of(table) == pytest.approx({"new": 2, "usé – 5 €": 6})
 
 
-def test_columns_that_are_no_amounts_are_left_out(tmp_path):
-    text = "Row No.,from,action,to,cost,cost_sd,siteID,checked,why\n1,a,go,a,1,2,3,2024-01-05,x\n"
-    assert values_of(table_from(tmp_path, "rows.csv", text, discount=0.5)) == pytest.approx({"a": 2})
+def test_other_columns_of_numbers_are_named_and_left_out(tmp_path):
+    table = table_from(tmp_path, "rows.csv", "from,action,to,cost,cost_sd,till,why\na,go,a,1,2,3,x\n", discount=0.5)
+    assert values_of(table) == pytest.approx({"a": 2})
+    assert table.notes[-1].endswith("not read: `cost_sd`, `till`.")
 
 
 @pytest.mark.parametrize(

@@ -114,23 +114,12 @@ def test_an_unused_column_may_have_any_time_zone(tmp_path):
     assert values_of(table_from(tmp_path, "log.parquet", **AS_LOG))["b"] == pytest.approx(8)
 
 
-@pytest.mark.parametrize("other", ["cost", "Revenue (EUR)", "till"])
+@pytest.mark.parametrize("other", ["cost", "Revenue (EUR)"])
 def test_a_second_amount_is_left_out_only_on_request(tmp_path, other):
     text = f"state,action,reward,next_state,{other}\na,go,1,a,7\n"
     assert problem_from(tmp_path, "log.csv", text, **AS_LOG).code == "ambiguous-column"
     table = table_from(tmp_path, "log.csv", text, **AS_LOG, columns={"reward": "reward"})
     assert values_of(table)["a"] == pytest.approx(2)
-
-
-@pytest.mark.parametrize("amount", [7, 0.5, "7", pl.lit(None, pl.Float64)])
-def test_so_is_one_in_a_parquet_file(tmp_path, amount):
-    rows = pl.read_csv(io.StringIO(LOG)).with_columns(step=1, why=pl.lit("x"))
-    rows.write_parquet(tmp_path / "log.parquet")
-    assert values_of(table_from(tmp_path, "log.parquet", **AS_LOG))["b"] == pytest.approx(8)
-    rows.with_columns(till=pl.lit(amount) if isinstance(amount, str) else amount).write_parquet(
-        tmp_path / "log.parquet"
-    )
-    assert "`till`" in problem_from(tmp_path, "log.parquet", **AS_LOG).message
 
 
 def test_a_column_called_cost_needs_no_naming_and_flags_may_be_letters(tmp_path):

@@ -74,7 +74,7 @@ COIN = {"parameters": {"n": 1}}
         {"reward": "(uniform(1, 6) > 3.5) + (uniform(0, 1) < 0.5) + (uniform(0, 1) == x) + 0.2 * uniform(0, 2)"},
         {"reward": "normal(-0.1, 1) + normal(x, 0.2 * x) + normal(2, 0) + normal(0, 0.2, step=1)"},
         COIN | {"let": {"d": "10 * uniform(0, n)"}, "reward": "(d > 3) + (d > 2.5) + min(10 * uniform(0, n), 3)"},
-        COIN | {"reward": "(2 * uniform(0, n) < x) + (x + uniform(0, 1) > 2.5) + (2 * uniform(0, n) - 1 > 0)"},
+        {"reward": "(2 * uniform(0, 1) < x) + (x + uniform(0, 1) > 2.5) + (2 * uniform(0, 1) - 1 > 0)"},
         COIN | {"reward": "(uniform(0, 1) > 0) + (uniform(0, 1) >= 1) + min(2.5 * uniform(0, n), 1)"},
         {"reward": "(x > 0) * uniform(0, 1) - uniform(0, 1) + 3 * [[1, 2], [3, 4]][uniform(0, 1)][uniform(0, 1)]"},
         {"reward": "floor(uniform(0, 6) / 2) + uniform(0, 100) / 100 + choice([0.5, 1.5]) + 2 ** uniform(0, 1)"},

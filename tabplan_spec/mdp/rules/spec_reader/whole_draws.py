@@ -101,7 +101,7 @@ def _refuse_uniform_as_real(node: Node, intervals: Intervals) -> None:
         if is_rounded or (node.origin.quote.count("(") == 1 and _DECIMAL_END.search(node.origin.quote)):
             message = "is written as if it gave a real number, but it gives a whole one, with both ends included"
             raise node.origin.about("whole-draw", message, _FOR_A_REAL_NUMBER)
-    if node.op not in ("*", "/", "**", "math") or (node.op == "*" and _only_switches(node, intervals)):
+    if node.op not in ("*", "/", "**", "math") or (node.op == "*" and _is_small_and_whole(node, intervals)):
         return
     for operand in node.args[:1] if node.op in ("/", "**") else node.args:
         *_, draw = _sources(_unscaled(operand, intervals), intervals)
@@ -114,9 +114,9 @@ def _is_uniform(node: Node) -> bool:
     return node.op == "draw" and node.value == "uniform"
 
 
-def _only_switches(product: Node, intervals: Intervals) -> bool:
-    """Whether its factors are all -1, 0 or 1, as in `(x > 0) * uniform(0, 1)`."""
-    return product.type is not FLOAT and all(max(map(abs, intervals.of[arg])) <= 1 for arg in product.args)
+def _is_small_and_whole(product: Node, intervals: Intervals) -> bool:
+    """Such a product is a usual way to use a coin: `(x > 0) * uniform(0, 1)`, or the step `2 * uniform(0, 1) - 1`."""
+    return product.type is not FLOAT and all(max(map(abs, intervals.of[arg])) <= 2 for arg in product.args)
 
 
 def _unscaled(node: Node, intervals: Intervals) -> Node:
