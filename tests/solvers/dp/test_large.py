@@ -123,6 +123,17 @@ def test_the_best_and_worst_chance_of_a_goal_agree_with_policy_iteration_on_the_
         assert (np.abs(answer.values - other.values) <= answer.error_bounds + other.error_bounds).all()
 
 
+def test_a_sure_goal_is_reached_past_moves_that_circle_or_risk_a_trap():
+    goal, trap = 300, 301
+    here = np.arange(goal + 2)
+    circling, risking, onward = (here + 1) % goal, np.where(here == 1, trap, 0), np.where(here == 0, goal, here - 1)
+    after = np.stack([circling, risking, onward], 1)[:, :, None]
+    table = models.model(after, 1.0, 1.0 * (after[:, :, 0] == goal), here >= goal, discount=1)
+    answer = optimum(table)
+    assert answer.values[:goal].tolist() == [1.0] * goal
+    assert attained_by(table, answer.pair)[:goal] == pytest.approx(1.0)
+
+
 def test_a_fair_walk_takes_the_square_of_its_length():
     states = 20_000
     answer = optimum(models.drunkard(states))
