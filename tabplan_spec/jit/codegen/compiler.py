@@ -41,18 +41,13 @@ class Program:
 
     def _compile(self, library: Any, prefix: str, scripted: bool, place: Place) -> None:
         library.enable_object_caching()
-        module = Module(library, prefix, self.layout, scripted)
         try:
-            for name, root in self.layout.entries.items():
-                has_calls = module.outline.subroutines and not module.outline.subroutines.isdisjoint(in_order([root]))
-                builder = FunctionBuilder(module.entries[name], library, module.frame_size if has_calls else 0)
-                draws = (ScriptedDraws if scripted and name != "arrive" else SampledDraws)(builder, module.is_large)
-                draws.finish(Emitter(builder, draws, module).value(root))
-            while module.unwritten:
-                builder = FunctionBuilder(module.subroutine(node := module.unwritten.pop()), library)
-                result = Emitter(builder, SampledDraws(builder, module.is_large), module).inline(node)
-                builder.code.store(result, builder.in_frame(RESULT, result.type))
-                builder.code.ret(WORD(0))
+            try:
+                module = self._written(Module(library, prefix, self.layout, scripted), library, scripted)
+            except RecursionError:  # a few nodes may still be written out many times
+                if scripted:
+                    raise
+                module = self._written(Module(library, prefix, self.layout, scripted, in_parts=True), library, scripted)
         except RecursionError:
             message = "the expressions are too long, or their named steps too deeply nested, to compile"
             raise place.error("over-limit", message, "write a run of like steps as one comprehension") from None
@@ -61,3 +56,16 @@ class Program:
         else:
             library.add_ir_module(module.code)
         library.finalize()
+
+    def _written(self, module: Module, library: Any, scripted: bool) -> Module:
+        for name, root in self.layout.entries.items():
+            has_calls = module.outline.subroutines and not module.outline.subroutines.isdisjoint(in_order([root]))
+            builder = FunctionBuilder(module.entries[name], library, module.frame_size if has_calls else 0)
+            draws = (ScriptedDraws if scripted and name != "arrive" else SampledDraws)(builder, module.is_large)
+            draws.finish(Emitter(builder, draws, module).value(root))
+        while module.unwritten:
+            builder = FunctionBuilder(module.subroutine(node := module.unwritten.pop()), library)
+            result = Emitter(builder, SampledDraws(builder, module.is_large), module).inline(node)
+            builder.code.store(result, builder.in_frame(RESULT, result.type))
+            builder.code.ret(WORD(0))
+        return module

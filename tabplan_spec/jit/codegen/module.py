@@ -13,19 +13,22 @@ from tabplan_spec.spec.expressions.tree import Node
 MOST_NODES, MOST_COPIES = 40_000, 100
 """A named step is written out at each use where it may not have been computed yet, and such uses can multiply.
 A function may have MOST_NODES nodes, or MOST_COPIES for each node that is no constant, whichever is more."""
+LONGEST_WHOLE = 25_000
 
 
 class Module:
-    def __init__(self, library: Any, prefix: str, layout: Layout, scripted: bool) -> None:
+    def __init__(self, library: Any, prefix: str, layout: Layout, scripted: bool, in_parts: bool = False) -> None:
         self.code, self.layout = library.create_ir_module(prefix), layout
         self.entries = {name: ir.Function(self.code, SIGNATURE, f"{prefix}_{name}") for name in layout.entries}
-        self.is_large = len(layout.nodes) > LARGE_PROGRAM
+        self.is_large = in_parts or len(layout.nodes) > LARGE_PROGRAM
         # To pause at a draw, a scripted function has to know all that is still to be used, so it is left whole.
         self.outline = Outline(layout.nodes if self.is_large and not scripted else [])
         self.safe = short_and_safe(layout.nodes) if self.is_large else set()
         self.unnamed = steps_used_once(layout.nodes, layout.entries.values()) if self.outline.subroutines else set()
         self.needs = layout.needs(self.outline.subroutines, self.unnamed)
         self.most_nodes = max(MOST_NODES, MOST_COPIES * sum(bool(node.reads) for node in layout.nodes))
+        if not (self.is_large or scripted):  # past this, it is written again in parts
+            self.most_nodes = LONGEST_WHOLE
         steps = [node for node in layout.nodes if node.op == "let" and node not in self.unnamed]
         self.step_offsets = {step: NAMED_STEPS + STEP_SIZE * position for position, step in enumerate(steps)}
         self.frame_size = NAMED_STEPS + STEP_SIZE * len(steps)

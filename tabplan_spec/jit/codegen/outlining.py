@@ -11,7 +11,7 @@ from tabplan_spec.spec.expressions.tree import Node, bound_by, in_turn
 LARGE_PROGRAM, LONGEST_PART = 3500, 300
 """In nodes. A smaller program is left whole, since it compiles soon enough and then runs faster."""
 _SAFE = ("literal", "data", "input", "if", "==", "!=", "<", "<=")
-_LONGEST_SAFE = 16
+_LONGEST_SAFE, _LONGEST_COPY = 16, 40
 
 
 def short_and_safe(nodes: Sequence[Node]) -> set[Node]:
@@ -39,12 +39,14 @@ class Outline:
         self.runs: dict[Node, list[Node]] = {}
         """What takes the place of the steps of a long `do`: a subroutine for each run of them."""
         self._length: dict[Node, int] = {}
+        uses = Counter(arg for node in nodes for arg in node.args)
         free: dict[Node, set[Node]] = {}
         for node in nodes:
             free[node] = {node} if node.op == "local" else set().union(*(free[arg] for arg in node.args))
             free[node].difference_update(bound_by(node))
             self._length[node] = 1 + sum(self._length[arg] for arg in node.args)
-            if self._length[node] > LONGEST_PART and not free[node]:
+            is_copied = node.op == "let" and uses[node] > 2 and self._length[node] > _LONGEST_COPY
+            if (is_copied or self._length[node] > LONGEST_PART) and not free[node]:
                 if node.op == "do":
                     self.runs[node] = list(self._runs(node.args))
                     self.subroutines.update(self.runs[node])

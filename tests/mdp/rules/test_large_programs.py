@@ -19,7 +19,7 @@ def large(formula, limits=tp.Limits(), **mdp):
 
 
 def test_the_parts_share_their_draws_and_lists_and_pass_on_a_fault():
-    steps = {"die": "uniform(0, 2)", "dice": "[uniform(0, 1) for k in range(2)]"}
+    steps = {"die": "uniform(0, 2)", "dice": "[bernoulli(0.5) for k in range(2)]"}
     rules = large("{x} + die + dice[{i} % 2]", let=steps, reward="die + 10 * dice[0] + 100 * dice[1]")
     before = np.arange(200) % 7
     _, states, totals = sampled_steps(rules, before, count=300)

@@ -21,6 +21,7 @@ INSTANCES = [
     *(f"IPPC2011/{name}/MDP/instance3.rddl" for name in OF_2011),
     *(f"IPPC2014/{name}/MDP/instance2.rddl" for name in OF_2014),
     *(f"IPPC2018/{name}/instance1.rddl" for name in OF_2018),
+    "IPPC2018/PushYourLuck/instance20.rddl",  # its draws are each read in so many places that it is compiled in parts
 ]
 THEIR_DRAWS, OUR_DRAWS = 25, 2000
 
