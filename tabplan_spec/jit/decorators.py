@@ -13,13 +13,14 @@ from numba.core.typing import templates
 from numba.extending import lower_builtin, overload, register_jitable
 
 from tabplan_spec.jit.cache import KernelCache
+from tabplan_spec.jit.compilers import InlineCompiler, KernelCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
 
 # Counting references to arrays costs ten times a step of Q-learning. Without it, compiled code cannot allocate.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_INLINE = {**_OPTIONS, "forceinline": True}
+_INLINE = {**_OPTIONS, "forceinline": True, "pipeline_class": InlineCompiler}
 _methods: dict[tuple[type, str], type] = {}
 """The typing template of each method of each part."""
 
@@ -36,7 +37,7 @@ signed: Callable[[Any], int] = numba.int64
 
 def kernel(function: Function, **options: Any) -> Function:
     """Compile a function on its first call with each set of types. It releases the GIL and is cached on disk."""
-    dispatcher = numba.njit(nogil=True, **{**_OPTIONS, **options})(function)
+    dispatcher = numba.njit(nogil=True, pipeline_class=KernelCompiler, **{**_OPTIONS, **options})(function)
     if not numba.config.DISABLE_JIT:
         dispatcher._cache = KernelCache(function)
     return cast(Function, dispatcher)
