@@ -6,14 +6,10 @@ from itertools import product
 import numpy as np
 
 import tabplan_spec as tp
-from benchmarks.timing import SPECS, seconds, shortest
+from benchmarks.timing import SPECS, seconds
 
-BUDGETS = {
-    "search": [{"depth": depth} for depth in (1, 2, 4, 8, 16)],
-    "rollout": [{"rollouts": count} for count in (3, 30, 300, 3000)],
-    "uct": [{"simulations": count} for count in (10, 100, 1000, 10_000, 100_000)],
-    "mcts": [{"simulations": count} for count in (10, 100, 1000)],
-}
+PLANNERS = ("rollout", "uct", "mcts")
+DISCOUNTED = {"mdp.discount": 0.9, "solve": {}}
 
 
 def planner(name, act, **settings):
@@ -26,14 +22,20 @@ def quickest(agent, state=None):
     return min((tp.decide(agent, state=state, optimum=False, nodes=1) for _ in range(4)), key=lambda made: made.seconds)
 
 
+def act_of(kind, simulations, actions):
+    """`rollout` shares the same number of simulations out among the actions."""
+    budget = {"rollouts": max(simulations // actions, 1)} if kind == "rollout" else {"simulations": simulations}
+    return {"kind": kind, **budget}
+
+
 def returns():
     """In MDPs too large to compare each decision with the optimum."""
-    for what, name, settings in (
-        ("20 machines, the cost of 40 days", "fleet", {"machines": 20, "experiment": {"steps": 40}}),
-        ("catch with 50 rows, the return", "catch", {"rows": 50, "experiment": {"episodes": 1}}),
+    for what, name, actions, settings in (
+        ("20 machines, the cost of 40 days", "fleet", 21, {"machines": 20, "experiment": {"steps": 40, "runs": 20}}),
+        ("catch with 50 rows, the return", "catch", 3, {"rows": 50, "experiment": {"episodes": 1, "runs": 20}}),
     ):
-        for kind, count in product(("uct", "mcts"), (30, 300, 3000)):
-            spec, _ = planner(name, {"kind": kind, "simulations": count}, **settings, **{"experiment.runs": 20})
+        for kind, count in product(PLANNERS, (30, 300, 1000)):
+            spec, _ = planner(name, act_of(kind, count, actions), **settings)
             totals = tp.run(spec, optimum=False).runs["total_reward"].to_numpy()
             error = totals.std(ddof=1) / len(totals) ** 0.5
             yield f"{kind} on {what}, simulations {count:,}", f"{totals.mean():.4g} ± {error:.2g}"
@@ -62,25 +64,26 @@ def deadlines():
         yield f"mcts, 20 machines, a budget of {budget} s", f"{max(taken) / budget - 1:+.1%} at worst"
 
 
-def quality(name, repeats):
-    """The mean loss of one decision against the optimum, over all states."""
-    for kind, budgets in BUDGETS.items():
-        for budget in budgets:
-            spec, agent = planner(name, {"kind": kind, **budget})
-            solution, table = tp.solve(spec), tp.Mdp.from_spec(spec).table
-            states = [table.states[state] for state in np.flatnonzero(~table.terminal)] * repeats
-            agent.act(states[0])
-            taken, actions = shortest(partial(list, map(agent.act, states)))
-            each = taken / len(states)
-            loss = np.mean([solution.losses(state)[action] for state, action in zip(states, actions, strict=True)])
-            ((option, amount),) = budget.items()
-            yield f"{kind} on {name}, {option} {amount:,}", f"loses {loss:.4f} a decision, in {each * 1e3:.3f} ms"
+def losses(name, decisions=200, **settings):
+    """The mean loss of one decision against the optimum, in states drawn evenly from those that offer a choice."""
+    spec, _ = planner(name, "mcts", **settings)
+    solution, table = tp.solve(spec), tp.Mdp.from_spec(spec).table
+    actions = np.diff(table.first_pair)
+    states = np.random.default_rng(0).choice(np.flatnonzero(actions > 1), decisions)
+    for kind, count in product(PLANNERS, (30, 300, 1000)):
+        _, agent = planner(name, act_of(kind, count, round(actions[states].mean())), **settings)
+        made = [tp.decide(agent, state=table.states[state], optimum=False, nodes=1) for state in states]
+        loss = np.mean([solution.losses(each.state)[each.action] for each in made])
+        each = np.median([each.seconds for each in made])
+        yield f"{kind} on {name}, simulations {count:,}", f"loses {loss:.3f} a decision, in {each * 1e3:.2f} ms"
 
 
 def measure():
     yield from returns()
+    yield from losses("four-by-three")
+    yield from losses("blackjack")
+    yield from losses("admission", **DISCOUNTED)
+    yield from losses("inventory", **DISCOUNTED)
     yield from speeds()
     yield from on_a_simulator()
     yield from deadlines()
-    yield from quality("four-by-three", repeats=5)
-    yield from quality("recycling-robot", repeats=20)

@@ -53,6 +53,7 @@ def identity_of(points: Sequence[Point], labels: Sequence[str]) -> dict[str, Any
     # Each change to what an unchanged spec computes is named here, so that old runs are never joined with new ones.
     revisions = [RELATIVE_REVISION] if any(getattr(agent.plan, "threshold", 0) is None for agent in agents) else []
     revisions += [SEARCH_REVISION] if any(agent.act.kind in ("mcts", "rollout") for agent in agents) else []
+    revisions += ["thorough-trials"] if any(agent.act.kind == "mcts" for agent in agents) else []
     return {"fingerprint": fingerprint.hexdigest(), "inputs": inputs, "revisions": revisions}
 
 

@@ -35,6 +35,8 @@ _MOST_SIMULATIONS_A_SECOND = 30_000_000
 _MOST_NODES_A_SECOND = 2_000_000
 _NOMINAL_SIMULATIONS_A_SECOND = 20_000
 """Only to size the probe of `mcts`, which comes before anything has been timed."""
+_SIMULATIONS_A_STATE = 6
+"""What a graph with noisy playouts needs, for each state in which the probe can end, to do better than a race."""
 _INDUCTION_A_SECOND = 10_000_000
 """Outcomes times steps, for each second of a budget. That takes about a twentieth of it."""
 _MOST_LISTED = 32
@@ -72,6 +74,11 @@ class SearchParts:
         is_given = isinstance(self.config.agent.model, slots.Given)
         unnumbered = self.builder.search_model if is_given else None
         return unnumbered or model_access.IndexedModel(is_given and self.builder.mdp.is_deterministic)
+
+    @property
+    def can_list(self) -> bool:
+        """Whether the model has its outcomes at hand, as tables and learned models do."""
+        return isinstance(self.model, model_access.IndexedModel)
 
     def leaf(self, act: slots.LookAhead) -> model_access.Leaf:
         if act.leaf == "learned":
@@ -142,7 +149,10 @@ def _mcts(act: slots.Mcts, parts: SearchParts) -> LookAhead:
     is_timeless = is_random and not isinstance(act.leaf, str) and isinstance(agent.model, slots.Given)
     horizon = builder.stationary_horizon if is_timeless else 0
     play_out = parts.play_out(act)._replace(is_capped=False)
-    samples = math.isqrt(math.ceil(act.seconds * _NOMINAL_SIMULATIONS_A_SECOND) if act.seconds else budget.simulations)
+    simulations = math.ceil(act.seconds * _NOMINAL_SIMULATIONS_A_SECOND) if act.seconds else budget.simulations
+    plays = min(max(math.isqrt(simulations), 16), 2**16)
+    # Of n plays that end in one of N equally likely states, about exp(-n / N) end alone.
+    most_unseen = math.exp(-plays * _SIMULATIONS_A_STATE / simulations)
     return mcts.AdaptiveSearch(
         selection=["auto", "greedy", "halving"].index(act.selection),
         graph_search=_graph_search(act, parts, simulation, play_out.base, budget, horizon),
@@ -154,7 +164,8 @@ def _mcts(act: slots.Mcts, parts: SearchParts) -> LookAhead:
         horizon=horizon,
         is_base_random=is_random,
         may_shorten=is_random and not act.depth,
-        samples=np.zeros((2, min(max(samples, 16), 2**16)), np.int64),
+        most_unseen=1.0 if parts.can_list else most_unseen,
+        samples=np.zeros((2, plays), np.int64),
         progress=np.zeros(1, mcts.PROGRESS),
     )
 
@@ -177,16 +188,16 @@ def _graph_search(
     has_period = mdp.horizon and not horizon and depth >= mdp.horizon
     discount = parts.discount if has_period else min(parts.discount, max(1 - 2 / depth, 0.5))
     graph = StateGraph.empty(nodes, edges, width, discount, act.backup == "bellman")
-    can_list = isinstance(parts.model, model_access.IndexedModel)
     return graph_search.GraphSearch(
         graph=graph,
         simulation=simulation,
         base=base,
         budget=budget,
-        listing=expectimax.AllOutcomes() if can_list else graph_search.NoListing(),
+        listing=expectimax.AllOutcomes() if parts.can_list else graph_search.NoListing(),
         listed=OutcomeStack(np.zeros((_MOST_LISTED, width), np.int64), np.zeros(_MOST_LISTED, expectimax.OUTCOME)),
         exploration=float(act.exploration),
         merges=act.merge,
+        has_medians=hasattr(parts.model, "set_draws") or parts.model.is_deterministic,
         drops_period=horizon > 0,
         width=_WIDTH_SEARCH_NODES if act.evaluation == "width" else 1,
         most_induction=min(math.ceil(act.seconds * _INDUCTION_A_SECOND), NEVER) if act.seconds else NEVER,

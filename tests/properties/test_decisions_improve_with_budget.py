@@ -40,7 +40,7 @@ def optimal_q(offered, discount, steps):
     return q
 
 
-@pytest.mark.parametrize(("model_of", "budgets"), [(mdp_of, (1, 200)), (simulator, (30, 10_000))])
+@pytest.mark.parametrize(("model_of", "budgets"), [(mdp_of, (1, 200)), (simulator, (30, 3000))])
 def test_the_loss_of_a_decision_goes_to_zero(model_of, budgets):
     rng = np.random.default_rng(0)
     worlds = [with_rare_prizes(rng) for _ in range(20)]
@@ -51,7 +51,7 @@ def test_the_loss_of_a_decision_goes_to_zero(model_of, budgets):
         return max(q.values()) - q[agent.act("s0")]
 
     small, large = (np.mean([loss(offered, budget) for offered in worlds]) for budget in budgets)
-    assert small > 0.1
+    assert small > 0.05  # or these worlds would be too easy to show anything
     assert large < 0.01
 
 
@@ -106,3 +106,14 @@ def test_a_planner_never_sees_the_worlds_random_stream(act):
     agents = {"planner": {"act": act, "model": "given"}}
     spec = {"tabplan": 1, "mdp": mdp, "agents": agents, "experiment": {"runs": 4, "episodes": 500}}
     assert tp.run(spec, optimum=False).runs["total_reward"].mean() == pytest.approx(250, abs=25)
+
+
+def test_a_small_edge_shows_through_noise_that_all_actions_share():
+    """The weather pays up to 10 whatever is done, and `better` adds 0.1. A few unpaired samples cannot tell."""
+
+    def step(state, action, rng):
+        return int(rng.integers(2)), 10 * rng.random() + 0.1 * (action == "better"), False
+
+    world = tp.Mdp.from_simulator(step, ["worse", "better"], discount=0.5)
+    keys = {"preset": "mcts", "act": {"simulations": 50, "selection": "greedy"}}
+    assert {tp.agent(keys, mdp=world, seed=seed).act(0) for seed in range(20)} == {"better"}

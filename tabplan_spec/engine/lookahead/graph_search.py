@@ -35,12 +35,14 @@ PROGRESS = np.dtype(
     [
         ("root", "i8"),
         ("left", "i8"),  # the steps that count, from the root
-        ("seed", "u8"),  # of the graph: the k-th samples of all edges have common random numbers
+        ("seed", "u8"),  # of the graph: the k-th samples of a node's edges have common random numbers
         ("reach", "i8"),  # the nodes that the next sweep may visit
         ("valued", "i8"),  # the nodes before this one have had their playout
         ("sweeps", "i8"),
         ("next_sweep", "i8"),  # in simulated steps
         ("is_idle", "?"),  # playouts repeat the first action, in place of the base policy
+        ("is_noisy", "?"),  # playouts have chance in them
+        ("is_thorough", "?"),  # the next trial is
     ],
     align=True,
 )
@@ -48,6 +50,8 @@ NOVELTY_SLOTS = 1 << 14
 _FIRST_REACH = 32
 _EXPLORING = 0.15
 """The chance that a trial takes any action in place of the best, with `exploration: 1`. At the root it is trebled."""
+_MOST_REPEATS = 32
+"""How many actions a thorough trial may sample in states that it has already passed through."""
 _LAST_SWEEP = 0.8
 """The share of the budget at which sweeps stop, which leaves time to back their nodes up."""
 _TIE = 1e-9
@@ -82,6 +86,8 @@ class GraphSearch(NamedTuple):
     listed: OutcomeStack
     exploration: float
     merges: bool
+    has_medians: bool
+    """The model can take a step with no chance in it: rules can put each draw at its median."""
     drops_period: bool
     """A row ends with a period that has no bearing on a step. It is held at 0, so that all periods share nodes."""
     width: int
@@ -94,9 +100,13 @@ class GraphSearch(NamedTuple):
     """By the hash of a variable and its value: the latest walk that met it."""
     progress: NDArray[Any]
 
+    def is_noisy(self, is_idle: bool) -> bool:
+        return not (is_idle and self.has_medians)
+
     def begin(self, agent: Agent, state: Words, left: int, keeps_graph: bool, is_idle: bool) -> None:
         now, graph = self.progress[0], self.graph
         now.is_idle = is_idle
+        now.is_thorough = now.is_noisy = self.is_noisy(is_idle)
         is_full = graph.is_nearly_full((len(agent.scratch) + 1) * len(self.listed.outcomes))
         if is_full or not keeps_graph or graph.node_count() == 0:
             graph.clear()
@@ -108,7 +118,7 @@ class GraphSearch(NamedTuple):
         """A sweep, if trials have done twice the work of the last one; otherwise a trial."""
         now, clock = self.progress[0], agent.clock[0]
         before, is_sweep, length = clock.simulated_steps, clock.simulated_steps >= now.next_sweep, signed(0)
-        start = now.root
+        start, nodes = now.root, self.graph.node_count()
         if not is_sweep:
             start, length = self.descend(agent)
         self.spread_from(agent, start, length, is_sweep)
@@ -117,16 +127,23 @@ class GraphSearch(NamedTuple):
         if is_sweep:
             now.sweeps += 1
             now.reach, now.next_sweep = min(2 * now.reach, len(self.queue)), 3 * clock.simulated_steps - 2 * before
+        else:
+            now.is_thorough = now.is_noisy or self.graph.node_count() == nodes
 
     def descend(self, agent: Agent) -> tuple[int, int]:
-        """One trial. Returns the node not yet expanded at which it stopped, or END; and the length of its `path`."""
-        graph, now, length = self.graph, self.progress[0], signed(0)
+        """One trial. Returns the node not yet expanded at which it stopped, or END; and the length of its `path`.
+
+        A quick trial samples only its own actions, and stops where it has been before. That suits a graph which is
+        still growing and whose leaves have no noise. Otherwise precision matters more, and the trial is thorough.
+        """
+        graph, now, progress, length = self.graph, self.progress[0], self.simulation.progress[0], signed(0)
         graph.used[0].walks += 1
-        self.simulation.progress[0].finished += 1
-        number, mark = now.root, graph.used[0].walks
-        while length < now.left:
+        progress.finished += 1
+        number, mark, repeats, has_sampled = now.root, graph.used[0].walks, 0, False
+        while length < min(now.left, len(self.path)):
             node = graph.nodes[unsigned(number)]
-            if node.is_end or node.mark == mark:
+            repeats += node.edge_count * (node.mark == mark)
+            if node.is_end or repeats > _MOST_REPEATS * (now.is_thorough and has_sampled):
                 break
             if node.edge_count == 0:
                 return number, length
@@ -134,13 +151,28 @@ class GraphSearch(NamedTuple):
             chosen = self.select(agent, node, self.exploration * _EXPLORING * (1 if length else 3))
             edge, length = graph.edges[unsigned(chosen)], length + 1
             edge.visits += 1
-            agent.clock[0].simulated_steps += 1
-            if edge.is_exact:
-                number = graph.outcome_at(edge, agent.acting_rng.uniform())
-            else:
-                self.draw(agent, number, signed(edge.action), COUPLED, edge.visits)
-                number = self.record(agent, chosen, self.listed.states[0], self.listed.outcomes[0])
+            has_sampled |= not edge.is_exact
+            number = self.follow(agent, number, chosen, now.is_thorough)
+            if self.budget.spent(agent, progress.finished + graph.node_count() - now.valued) >= 1:
+                break
         return signed(END), length
+
+    def follow(self, agent: Agent, number: int, chosen: int, samples_all: bool) -> int:
+        """The node that an edge leads to this time. Sampling its siblings too keeps their random numbers common."""
+        node, reached = self.graph.nodes[unsigned(number)], signed(END)
+        first, count = (signed(node.first_edge), signed(node.edge_count)) if samples_all else (chosen, signed(1))
+        for each in range(first, first + count):
+            edge = self.graph.edges[unsigned(each)]
+            if not edge.is_exact:
+                edge.samples += 1
+                agent.clock[0].simulated_steps += 1
+                self.draw(agent, number, signed(edge.action), COUPLED, edge.samples)
+                sampled = self.record(agent, each, self.listed.states[0], self.listed.outcomes[0])
+                reached = sampled if each == chosen else reached
+            elif each == chosen:
+                agent.clock[0].simulated_steps += 1
+                reached = self.graph.outcome_at(edge, agent.acting_rng.uniform())
+        return reached
 
     def select(self, agent: Agent, node: Any, epsilon: float) -> int:
         """Epsilon-greedy. Bellman backups take no account of what was tried, so exploring costs only time."""
@@ -205,7 +237,8 @@ class GraphSearch(NamedTuple):
                 used.edges = first
                 return
             edge, count = graph.edges[unsigned(used.edges)], signed(0)
-            edge.action, edge.visits, edge.weight, edge.outcome, edge.is_exact = action, 0, 0.0, NONE, True
+            edge.action, edge.weight, edge.outcome, edge.is_exact = action, 0.0, NONE, True
+            edge.visits = edge.samples = 0
             if model.can_simulate(agent, state, action):
                 count = self.listing.write_outcomes(agent, model, state, action, listed, signed(0), unsigned(0))
             else:
@@ -234,9 +267,14 @@ class GraphSearch(NamedTuple):
         return False
 
     def draw(self, agent: Agent, number: int, action: int, draws: int, sample: int) -> bool:
-        """Put one outcome first in `listed`. Returns whether chance had no part in it."""
+        """Put one outcome first in `listed`. Returns whether chance had no part in it.
+
+        In a thorough trial each state has numbers of its own. Otherwise all have the same luck, and it adds up.
+        """
         model, rng, outcome = self.simulation.model, self.simulation.rng, self.listed.outcomes[0]
-        word = rng.word[0] = scramble(self.progress[0].seed + unsigned(sample))
+        now = self.progress[0]
+        seed = scramble(now.seed + unsigned(number)) if now.is_thorough else now.seed
+        word = rng.word[0] = scramble(seed + unsigned(sample))
         set_draws(model, draws)
         state, outcome.probability = self.graph.states[unsigned(number)], 1.0
         outcome.reward, outcome.ended = model.simulate_step(agent, state, action, self.listed.states[0], rng)
@@ -249,17 +287,17 @@ class GraphSearch(NamedTuple):
         retain_state(self.simulation.model, agent, state)
         number = graph.node_of(state, outcome.ended, 0 if self.merges else edge + 1)
         if number == NONE:
-            if graph.edges[unsigned(edge)].visits > 0 and not outcome.ended:
+            if graph.edges[unsigned(edge)].samples > 0 and not outcome.ended:
                 return signed(END)
             number = signed(END)
         elif number == count:
-            graph.nodes[unsigned(number)].sample = graph.edges[unsigned(edge)].visits
+            graph.nodes[unsigned(number)].sample = graph.edges[unsigned(edge)].samples
         graph.add_outcome(graph.edges[unsigned(edge)], number, outcome.reward, outcome.probability)
         return number
 
     def value_new_nodes(self, agent: Agent) -> None:
         graph, now = self.graph, self.progress[0]
-        draws = MEDIAN if now.is_idle else COUPLED
+        draws = COUPLED if now.is_noisy else MEDIAN
         for number in range(now.valued, graph.node_count()):
             node, state = graph.nodes[number], graph.states[number]
             if not node.is_end:

@@ -106,6 +106,8 @@ class AdaptiveSearch(NamedTuple):
     """If it is not 0, a row ends with its period, which has no bearing on a step. The graph then leaves it out."""
     is_base_random: bool
     may_shorten: bool
+    most_unseen: float
+    """Where the probe's last states are new more often, the budget is too small to sample a graph's edges well."""
     samples: Words
     """[2, plays]: the hashes of the probe's first and last states. The larger the budget, the more plays."""
     progress: NDArray[Any]
@@ -135,7 +137,10 @@ class AdaptiveSearch(NamedTuple):
         is_scattered = far > _FAR and near > (_NEAR if is_dense else _FAR)
         is_hopeless = self.selection == HALVING or (self.selection == AUTOMATIC and is_scattered)
         is_idle = self.is_base_random and not is_hopeless and not self.does_base_beat_idling(agent, row)
-        if is_hopeless or (self.selection == AUTOMATIC and far > _FAR and not is_idle):
+        is_race_better = (far > _FAR and not is_idle) or (
+            far > self.most_unseen and self.graph_search.is_noisy(is_idle)
+        )
+        if is_hopeless or (self.selection == AUTOMATIC and is_race_better):
             now.selection, now.depth = HALVING, left
             if self.may_shorten and is_dense:  # the later rewards of a random policy are mostly noise
                 now.depth = min(left, max(_LEAST_DEPTH, self.samples.shape[1] // 3))

@@ -42,6 +42,7 @@ EDGE = np.dtype(
         ("value", "f8"),
         ("weight", "f8"),  # of its outcomes together
         ("visits", "i8"),
+        ("samples", "i8"),  # after the first
         ("action", "i4"),
         ("outcome", "i4"),  # the first
         ("is_exact", "?"),  # its outcomes are all known, with their probabilities

@@ -160,6 +160,7 @@ class Mcts(MonteCarloSearch):
         yield 0, f"Graph ← {'that of the last decision' if self.keeps_graph else 'a root for S'}, with {nodes}"
         yield 0, f"Repeat {self.budget_text}, now and then expanding breadth first from S instead:"
         yield 1, f"Selection: descend by the best actions, with exploration {number(self.exploration)}, sampling each"
+        yield 2, "If playouts have chance in them, or the graph has stopped growing, sample the other actions too"
         around = ", and those after it that give a variable a new value" if self.evaluation == "width" else ""
         yield 1, f"Expansion: try each action of the first new state{around}"
         idling = ", or by repeating the first action if that does as well" if self.base == "random" else ""

@@ -84,6 +84,19 @@ def test_a_playout_that_ends_counts_for_what_it_earned():
     assert decision("mcts", line, 1, simulations=2).values == {"on": 1}
 
 
+def test_a_playout_that_stays_put_by_chance_goes_on():
+    line = {f"s{n}": {"on": [(0.5, f"s{n}", -1), (0.5, f"s{n + 1}", -1)]} for n in range(20)} | {"s20": {}}
+    assert decision("mcts", line, 1, simulations=2).values["on"] == pytest.approx(-40, abs=20)
+
+
+def test_a_budget_too_small_for_the_graph_goes_to_a_race():
+    world = tp.Mdp.from_simulator(
+        lambda state, action, rng: (int(rng.integers(30)), action, False), [0, 1], discount=0.5
+    )
+    small, large = (tp.decide({"preset": "mcts", "act": {"simulations": n}}, mdp=world, state=0) for n in (30, 3000))
+    assert (small.nodes, large.nodes) == (0, 30)
+
+
 def test_a_full_graph_stops_growing():
     document = spec_of(LOOP, {"a": {"preset": "mcts", "act": {"merge": False}}}).resolved()
     made = tp.decide(tp.load(document, limits=tp.Limits(search_nodes=4)))

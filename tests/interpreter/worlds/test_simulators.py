@@ -54,16 +54,17 @@ class TestSimulator:
         assert raised.value is error
         assert agent.act(("cell", 0)) == 1
 
-    def test_a_deadline_cuts_short_even_the_first_simulation(self):
+    @pytest.mark.parametrize(("preset", "probing_steps"), [("uct", 0), ("mcts", 3)])
+    def test_a_deadline_cuts_short_even_the_first_simulation(self, preset, probing_steps):
         calls = []
 
         def slow(state, action, rng):
             calls.append(time.sleep(0.001))
             return state + 1, 1, False
 
-        made = tp.decide(mcts(slow, discount=1, seconds=0.01, depth=1000), state=0)
+        made = tp.decide(mcts(slow, discount=1, preset=preset, seconds=0.01, depth=1000), state=0)
         assert len(calls) < 15
-        assert (made.simulations, made.values) == (1, {made.action: pytest.approx(len(calls), abs=4)})  # 3 probe
+        assert (made.simulations, made.values) == (1, {made.action: pytest.approx(len(calls), abs=1 + probing_steps)})
         assert "1 action untried" in made.notes[0]
 
     def test_ctrl_c_is_never_lost(self):
