@@ -15,6 +15,7 @@ from tabplan_spec.cli import agent_commands, mdp_commands, spec_commands
 from tabplan_spec.core.problems import Problem, SpecError
 from tabplan_spec.core.version import __version__
 from tabplan_spec.report.terminal import printing
+from tabplan_spec.report.terminal.encoding import SPELL_PLAINLY
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "new": spec_commands.new,
@@ -103,7 +104,7 @@ def main() -> None:
         sys.stdout = io.StringIO()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show is no reason to fail
+            stream.reconfigure(errors=SPELL_PLAINLY)
     try:
         try:
             app(prog_name="tabplan")

@@ -1,13 +1,12 @@
-"""Pydantic building blocks of the spec schema: the `Section` base class, field types, and unions chosen by `kind`."""
+"""Pydantic building blocks of the spec schema: the `Section` base class and the types of its fields."""
 
 import math
-import operator
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache, reduce
-from typing import Annotated, Any, Literal, Self, get_args, get_origin
+from functools import cache
+from typing import Annotated, Any, Self, get_args, get_origin
 
 from pydantic import (
     BaseModel,
@@ -37,7 +36,6 @@ from tabplan_spec.spec.mistakes import (
     listed,
     meant_by,
     mistakes_in,
-    not_one_of,
     together,
     wrong_type,
 )
@@ -144,6 +142,8 @@ class Section(BaseModel):
         for key, kind in failures:
             if key in hints:
                 hint = hints[key] or f"the keys here are {listed(keys, 'and')}"
+                if not hints[key] and (homes := _homes_of(key)):
+                    hint = f"it is a key of {listed(homes)}; {hint}"
                 yield (key,), Mistake("unknown-key", f"unknown key {described(key)}", hint, at=(key,), on_key=True)
             elif kind == "missing" and key in map(meant_by, hints.values()):
                 yield (key,), None
@@ -159,7 +159,9 @@ class Section(BaseModel):
         for word in words:
             if word in keys:
                 return f"did you mean `{word}`?"
-        if hint := did_you_mean(key, keys):
+        # A real key is more likely misplaced than misspelt: `steps` is not `step_size`, though `state` is `states`.
+        homes = _homes_of(key)
+        if hint := did_you_mean(key, [own for own in keys if not homes or abs(len(own) - len(key)) <= 1]):
             return hint
         advice = []
         for word in words:
@@ -169,19 +171,33 @@ class Section(BaseModel):
         return f"put {', or '.join(advice)}" if advice else None
 
 
+def _homes_of(key: str) -> list[str]:
+    """The places in a spec where this is a key, each by the key that it stands under."""
+    homes, sections = [], Section.__subclasses__()
+    for section in sections:
+        sections += section.__subclasses__()
+        for name, definition in section.keys().items():
+            form = definition.annotation
+            if get_origin(form) is dict:
+                name, form = f"{name}.NAME", get_args(form)[1]
+            if any(key in inner.keys() for inner in sections_in(form)):  # noqa: SIM118
+                homes.append(name)
+    return list(dict.fromkeys(homes))
+
+
 def sections_in(annotation: Any) -> list[type[Section]]:
     """The sections that a value of this type may itself be."""
     if isinstance(annotation, type) and issubclass(annotation, Section):
-        return _with_a_kind(annotation) or [annotation]
+        return with_a_kind(annotation) or [annotation]
     is_container = get_origin(annotation) in (list, dict)
     return [] if is_container else [section for member in get_args(annotation) for section in sections_in(member)]
 
 
-def _with_a_kind(section: type[Section]) -> list[type[Section]]:
+def with_a_kind(section: type[Section]) -> list[type[Section]]:
     """A section that has no `kind` of its own stands for each of its subclasses that has."""
     if "kind" in section.keys():  # noqa: SIM118
         return [section]
-    return [each for subclass in section.__subclasses__() for each in _with_a_kind(subclass)]
+    return [each for subclass in section.__subclasses__() for each in with_a_kind(subclass)]
 
 
 def kind_of(section: type[Section]) -> str:
@@ -300,21 +316,6 @@ def validated(form: Any, value: Any, scope: Scope) -> Any:
     return _validator(form).validate_python(value, context=scope)
 
 
-@dataclass(frozen=True)
-class Choose:
-    """Marks a union. `pick` returns the one member that a value must be, so only that member's errors are shown."""
-
-    pick: Callable[[Any], Any]
-    written: Any = None
-    """The forms that the schema shows, where they are not those that the field holds."""
-
-    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
-        return core_schema.with_info_plain_validator_function(
-            lambda value, info: validated(self.pick(value), value, scope_of(info)),
-            json_schema_input_schema=handler.generate_schema(self.written or source),
-        )
-
-
 def in_blocks(value: Any, check: Callable[[Any], list[Any]]) -> list[Any]:
     """Check a list that may be very long a block at a time, and refuse it at the first that holds a mistake."""
     if not isinstance(value, list) or len(value) <= _BLOCK:
@@ -326,58 +327,6 @@ def in_blocks(value: Any, check: Callable[[Any], list[Any]]) -> list[Any]:
     except ValidationError as error:
         raise together([replace(m, at=(len(items) + int(m.at[0]), *m.at[1:])) for m in mistakes_in(error)]) from None
     return items
-
-
-@dataclass(frozen=True)
-class ByKind:
-    """Marks a union of sections, each with a literal `kind`. One that needs no other key may be its bare kind."""
-
-    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
-        members = tuple(section for member in get_args(source) or (source,) for section in _with_a_kind(member))
-        sections = {kind_of(member): member for member in members}
-        bare = tuple(
-            kind
-            for kind, section in sections.items()
-            if not any(definition.is_required() for key, definition in section.keys().items() if key != "kind")
-        )
-
-        def check(value: Any, info: ValidationInfo) -> Any:
-            if isinstance(value, members):
-                return value
-            keys = {"kind": value} if isinstance(value, str) else value
-            section = _section_for(keys, sections)
-            try:
-                return validated(section, keys, scope_of(info))
-            except ValidationError as error:
-                mistakes = [_with_other_kinds(mistake, section, sections) for mistake in mistakes_in(error)]
-                raise together(mistakes) from None
-
-        forms = reduce(operator.or_, (*members, Literal[bare]) if bare else members)
-        return core_schema.with_info_plain_validator_function(
-            check, json_schema_input_schema=handler.generate_schema(forms)
-        )
-
-
-def _with_other_kinds(mistake: Mistake, section: type[Section], sections: Mapping[str, type[Section]]) -> Mistake:
-    """A key that this kind lacks may be another kind's."""
-    if mistake.code != "unknown-key" or len(mistake.at) != 1 or section.key_meant(key := str(mistake.at[0])):
-        return mistake
-    kinds = [kind for kind, other in sections.items() if key in other.keys()]  # noqa: SIM118
-    hint = f"it goes with the kind {listed(kinds)}, not `{kind_of(section)}`" if kinds else mistake.hint
-    return replace(mistake, hint=hint)
-
-
-def _section_for(value: Any, sections: Mapping[str, type[Section]]) -> type[Section]:
-    if not isinstance(value, Mapping):
-        raise wrong_type("a kind, or a mapping with `kind`", value, f"the kinds are {listed(sections, 'and')}")
-    if "kind" not in value:
-        for key in value:
-            if hint := did_you_mean("Kind" if key == "type" else key, ["kind"]):
-                raise Mistake("unknown-key", f"unknown key {described(key)}", hint, at=(key,), on_key=True)
-        raise Mistake("missing-key", "`kind` is missing", f"add `kind`: {listed(sections)}", on_key=True)
-    if not isinstance(value["kind"], str) or value["kind"] not in sections:
-        raise not_one_of(value["kind"], list(sections), "kind", at=("kind",))
-    return sections[value["kind"]]
 
 
 class FileReference(Section):

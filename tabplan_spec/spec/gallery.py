@@ -5,9 +5,10 @@ from pathlib import Path
 
 from tabplan_spec.core.limits import Limits
 from tabplan_spec.core.problems import Place, did_you_mean, file_error
+from tabplan_spec.core.writing import replacing_file
 from tabplan_spec.spec.reading import read_file
 from tabplan_spec.spec.scalars import texts_in
-from tabplan_spec.spec.top_level import schema_text
+from tabplan_spec.spec.top_level import SCHEMA_TITLE, schema_text
 
 SCHEMA_FILE = "tabplan.schema.json"
 _PACKAGE = Path(__file__).parents[1]
@@ -24,7 +25,10 @@ def title(example: Path) -> str:
 
 
 def copy(name: str, destination: Path | None) -> list[Path]:
-    """Write an example, the files that it names, and the schema for editors. Nothing is ever overwritten."""
+    """Write an example, the files that it names, and the schema for editors.
+
+    Nothing is overwritten but the schema that another release left, which would mark this one's keys as mistakes.
+    """
     known = examples()
     example = known.get(name.removesuffix(".yaml"))
     if example is None:
@@ -41,12 +45,19 @@ def copy(name: str, destination: Path | None) -> list[Path]:
         if (path == target and path in needs) or (path.exists() and path.read_bytes() != content):
             hint = f"give another name or folder: `tabplan new {name} PATH`"
             raise file_error(path, "file-exists", "the example would overwrite this file", hint)
-    contents[target.parent / SCHEMA_FILE] = schema_text().encode()
+    schema = target.parent / SCHEMA_FILE
+    contents[schema] = schema_text().encode()
     for path, content in contents.items():
-        if not path.exists():
+        if not path.exists() or (path == schema and _is_outdated(schema, content)):
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content)
+            with replacing_file(path) as file:
+                file.write(content)
     return list(contents)
+
+
+def _is_outdated(schema: Path, current: bytes) -> bool:
+    found = schema.read_bytes()
+    return found != current and f'"title": "{SCHEMA_TITLE}"'.encode() in found
 
 
 def _contents(path: Path) -> bytes:

@@ -7,8 +7,6 @@ from pydantic import AfterValidator, ConfigDict, Field, PlainValidator, WithJson
 
 from tabplan_spec.core.problems import Key
 from tabplan_spec.spec.fields import (
-    ByKind,
-    Choose,
     Count,
     Expression,
     FileReference,
@@ -22,6 +20,7 @@ from tabplan_spec.spec.fields import (
     in_blocks,
 )
 from tabplan_spec.spec.mistakes import wrong_type
+from tabplan_spec.spec.unions import ByKind, Choose
 
 _Distribution = Annotated[dict[Name, Probability], Field(min_length=1)]
 

@@ -12,15 +12,17 @@ from pydantic.json_schema import GenerateJsonSchema
 from tabplan_spec.core.problems import Place, Problem, SpecError
 from tabplan_spec.spec import parameters
 from tabplan_spec.spec.agents import AgentSpec
-from tabplan_spec.spec.fields import Choose, Scope, Section, Text, kind_of, sections_in, validated
+from tabplan_spec.spec.fields import Scope, Section, Text, kind_of, sections_in, validated
 from tabplan_spec.spec.files import Files
 from tabplan_spec.spec.jobs import Experiment, Solve
 from tabplan_spec.spec.mdps import MdpSection, MdpSpec
 from tabplan_spec.spec.mistakes import MOST_SHOWN, Mistake, described, meant_by, mistakes_in
 from tabplan_spec.spec.settings import Draft
+from tabplan_spec.spec.unions import Choose
 
 FORMAT = 1
 NO_DISCOUNT = "`discount` is missing"
+SCHEMA_TITLE = "tabplan spec"
 OPTIONAL_SECTIONS = ("parameters", "agents", "experiment", "solve")
 _OWN_DISCOUNT = [
     kind_of(section)
@@ -158,7 +160,7 @@ def json_schema() -> dict[str, Any]:
         section = schema["properties"][key]
         schema["properties"][key] = {"description": section.pop("description"), "anyOf": [section, {"type": "null"}]}
     definitions = schema.pop("$defs")
-    return {"$schema": _Generator.schema_dialect, **schema, "title": "tabplan spec", "$defs": definitions}
+    return {"$schema": _Generator.schema_dialect, **schema, "title": SCHEMA_TITLE, "$defs": definitions}
 
 
 def schema_text() -> str:

@@ -25,6 +25,14 @@ def test_the_schema_line_names_a_file_beside_the_copy(tmp_path):
     assert schema.read_text() == tabplan("schema").stdout
 
 
+def test_a_schema_from_another_release_is_refreshed_but_not_a_file_of_the_users(tmp_path):
+    schema = tmp_path / "tabplan.schema.json"
+    for before, after in (('{"title": "tabplan spec"}', tabplan("schema").stdout), ('{"title": "mine"}',) * 2):
+        schema.write_text(before)
+        assert tabplan("new", "tau", tmp_path).exit_code == 0
+        assert schema.read_text() == after
+
+
 def test_nothing_is_overwritten(tmp_path):
     (tmp_path / "tau.yaml").write_text("my work")
     assert tabplan("new", "tau", tmp_path).exit_code == 1

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import tabplan_spec as tp
+from tabplan_spec.report.terminal.encoding import SPELL_PLAINLY
 from tabplan_spec.report.terminal.plotting import chart
 from tabplan_spec.report.views.experiments import Line
 from tests.calling import tabplan
@@ -100,7 +101,12 @@ def test_out_and_csv_write_the_tables(run, tmp_path):
 def test_a_chart_puts_each_line_where_its_values_are():
     x = np.array([0.0, 10.0])
     lines = [Line("rising", x, np.array([0.0, 10.0]), 0), Line("flat", x, np.array([5.0, 5.0]), 0)]
-    rows = chart("Title", lines, unit="steps", marks=[], width=40, ascii_only=True).plain.splitlines()
+    rows = (
+        chart("Title", lines, unit="steps", marks=[], width=40)
+        .plain.encode("ascii", SPELL_PLAINLY)
+        .decode()
+        .splitlines()
+    )
     assert rows[1].split() == ["10", "+", "**", "rising"]
     assert rows[6].split() == ["5", "+" + "*" * 22, "flat"]
     assert rows[11].split() == ["0", "+***"]

@@ -201,3 +201,11 @@ def test_a_state_with_no_worse_action_is_printed_when_actions_have_several_varia
 
 def test_asking_about_a_terminal_state_gets_an_answer():
     assert "0,2 is terminal: it has no actions." in lines("solve", grid_spec(["S.G"], discount=0.9), "--state", "0,2")
+
+
+@pytest.mark.parametrize(("best", "other", "said"), [(7, -50, "57"), (-2, -3, "1"), (8, 6, "2 (25.0%)")])
+def test_a_loss_is_a_share_of_the_optimum_only_where_that_means_something(best, other, said):
+    rows = [{"from": "s", "action": name, "to": "T", "reward": r} for name, r in (("best", best), ("other", other))]
+    mdp = {"kind": "table", "discount": 0.9, "start": "s", "terminal": ["T"], "transitions": rows}
+    agents = {"mine": {"act": {"kind": "fixed", "policy": {"s": "other"}}}}
+    assert f"mine earns {said} less than the optimum." in run("evaluate", {"tabplan": 1, "mdp": mdp, "agents": agents})

@@ -140,3 +140,16 @@ def test_load_raises_what_validate_lists(tmp_path):
     with pytest.raises(tp.SpecError, match=r"spec.yaml:9:\d+: `u` has no actions") as caught:
         tp.load(path)
     assert caught.value.problems == errors(path)
+
+
+@pytest.mark.parametrize(
+    ("section", "hint"),
+    [
+        ("experiment: {step_size: 0.5}", "it is a key of `plan` or `agents.NAME`"),
+        ("agents: {a: {preset: dyna-q, steps: 5}}", "put it under `plan`"),
+        ("agents: {a: {preset: dyna-q, plan: {stepsize: 0.5}}}", "did you mean `step_size`?"),
+    ],
+)
+def test_a_misplaced_key_is_not_taken_for_a_misspelt_one(tmp_path, section, hint):
+    [problem] = errors(written(tmp_path, TABLE + section))
+    assert problem.hint.startswith(hint)

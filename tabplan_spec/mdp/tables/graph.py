@@ -29,6 +29,8 @@ SIGNED = rb'attr\.name="tabplan"|tabplan="[0-9]+"'
 
 # In a label Graphviz expands backslash escapes such as \N, and HTML entities such as &lt;.
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;", "\n": "\\n"})
+# GraphML's schema makes an id an XML name token, which has no space, comma or equals sign.
+_GRAPHML_ID = re.compile(r"[A-Za-z0-9._:-]+")
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ufffe\uffff]")
 
 
@@ -74,6 +76,10 @@ def from_networkx(
     An edge without an `action` is named after the node it leads to, and one without a `probability` (or `p`) is sure.
     `cost` names another attribute that holds costs, such as `weight`. An undirected edge goes both ways.
     """
+    if "tabplan" in graph.graph:  # it was read from our GraphML, where a state's name is its label
+        import networkx as nx
+
+        graph = nx.relabel_nodes(graph, nx.get_node_attributes(graph, "label"))
     graph = graph if graph.is_directed() else graph.to_directed(as_view=True)
     index, names = {node: position for position, node in enumerate(graph)}, list(map(written, graph))
     if len(set(names)) < len(names):
@@ -113,6 +119,9 @@ def write_graphml(table: Table, file: IO[bytes], limits: Limits = Limits()) -> N
     states, actions = (Names.listed("name", list(map(printable, names))) for names in (table.states, table.actions))
     graph = to_networkx(replace(table, states=states, actions=actions), limits)
     graph.graph.update(SIGNATURE)
+    nx.set_node_attributes(graph, {name: name for name in graph}, "label")
+    if not all(map(_GRAPHML_ID.fullmatch, graph)):
+        graph = nx.relabel_nodes(graph, {name: f"n{number}" for number, name in enumerate(graph)})
     # networkx would use each edge's key as its id, and GraphML wants ids that differ throughout a file.
     for number, (*_, edge) in enumerate(graph.edges(data=True)):
         edge["id"] = f"e{number}"

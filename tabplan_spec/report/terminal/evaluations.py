@@ -66,7 +66,9 @@ def _verdict(result: Evaluation, name: str) -> Text:
     amount, optimum = number(result.loss, 4, result.start_error_bound), abs(result.optimal_value or 0)
     if result.task.criterion == "average":
         amount += " per step"
-    if result.loss < 10 * optimum:
+    # A share of the optimum means nothing where that is a loss or a saving, nor can one earn over 100% less.
+    is_comparable = (result.optimal_value or 0) > 0 and result.loss <= optimum * (10 if result.table.costs else 1)
+    if is_comparable:
         amount += f" ({percent(result.loss / optimum)})"
     return Text(f"{visible(name)} {shortfall(result.table.costs, amount)} the optimum.", "bold")
 

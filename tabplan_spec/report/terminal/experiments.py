@@ -51,7 +51,7 @@ def print_results(results: Results) -> None:
 def _print_chart(title: str, lines: Sequence[Line], unit: str, arms: Sequence[Arm]) -> None:
     marks = arms[0].changes if unit == "steps" and len({tuple(arm.changes) for arm in arms}) == 1 else []
     screen = console()
-    section("", chart(title, lines, unit=unit, marks=marks, width=screen.width, ascii_only=screen.options.ascii_only))
+    section("", chart(title, lines, unit=unit, marks=marks, width=screen.width))
 
 
 def _cumulative(results: Results, arms: Sequence[Arm]) -> list[Line]:

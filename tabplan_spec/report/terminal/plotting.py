@@ -8,6 +8,7 @@ import numpy as np
 from rich.text import Text
 
 from tabplan_spec.core.arrays import Floats
+from tabplan_spec.report.terminal.encoding import BLANK_BRAILLE
 from tabplan_spec.report.terminal.printing import visible
 from tabplan_spec.report.views.experiments import Line
 from tabplan_spec.report.views.numbers import number
@@ -17,16 +18,12 @@ COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f
 """Okabe and Ito's, which colour-blind readers can tell apart, and which show on a dark background too."""
 _DOTS = np.array([[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]])
 """The bit of each dot of a Braille character, by row and column."""
-_BLANK = 0x2800
 _ROWS = 11
 _AXIS_WIDTH, _NAME_WIDTH, _WIDEST = 9, 26, 110
 _RANGE_FOR_LOGARITHMS = 10
-_ASCII = str.maketrans("┤│┊└─┴…", "+|:+-+~") | dict.fromkeys(range(_BLANK, _BLANK + 256), "*")
 
 
-def chart(
-    title: str, lines: Sequence[Line], *, unit: str, marks: Sequence[float], width: int, ascii_only: bool = False
-) -> Text:
+def chart(title: str, lines: Sequence[Line], *, unit: str, marks: Sequence[float], width: int) -> Text:
     """Later lines are drawn over earlier ones. `marks` are where the world changed."""
     lines = [line for line in lines if np.isfinite(line.y).any()]
     if not lines:
@@ -42,16 +39,15 @@ def chart(
             f"{number(canvas.value_at(row)):>{_AXIS_WIDTH}} ┤" if is_labelled else f"{'':{_AXIS_WIDTH}} │", "dim"
         )
         for column, (dots, owner) in enumerate(zip(canvas.dots[row], canvas.owner[row], strict=True)):
-            text.append(
-                *(chr(_BLANK + dots), _style(lines[owner])) if dots else ("┊" if column in marked else " ", "dim")
-            )
+            if dots:
+                text.append(chr(BLANK_BRAILLE + dots), _style(lines[owner]))
+            else:
+                text.append("┊" if column in marked else " ", "dim")
         if row in names:
             text.append(f" {shortened(visible(names[row].name), name_width)}", _style(names[row]))
         text.rstrip()
         text.append("\n")
     text.append(_x_axis(canvas, unit, marked), "dim")
-    if ascii_only:
-        text.plain = text.plain.translate(_ASCII)
     return text
 
 

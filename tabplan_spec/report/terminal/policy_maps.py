@@ -12,13 +12,13 @@ from tabplan_spec.core.arrays import Floats, Mask
 from tabplan_spec.mdp.tables import Table
 from tabplan_spec.mdp.tables.grid import FLOOR, GOAL, MOVES, WALL
 from tabplan_spec.mdp.tables.names import written
-from tabplan_spec.report.terminal.printing import visible
+from tabplan_spec.report.terminal.printing import console, visible
 from tabplan_spec.report.views.grids import Cells, cells_of, map_of
 from tabplan_spec.report.views.numbers import formatter
 from tabplan_spec.solvers.flat_answer import FlatAnswer
 from tabplan_spec.spec import Spec
 
-_ARROWS = {move: ("↖↑↗", "←·→", "↙↓↘")[down + 1][right + 1] for move, (down, right) in MOVES.items()}
+_ARROWS, _PLAIN_ARROWS = ("↖↑↗", "←·→", "↙↓↘"), ("7^9", "<.>", "1v3")
 
 
 class Solved(Protocol):
@@ -29,6 +29,12 @@ class Solved(Protocol):
 
     @property
     def spec(self) -> Spec | None: ...
+
+
+def diagonals_legend(solution: Solved) -> str:
+    """Plain text has no diagonal arrows, so a map uses the digits that stand in those corners of a keypad."""
+    needs_it = console().options.ascii_only and any(all(MOVES[move]) for move in solution.table.actions)
+    return "7, 9, 1 and 3 are the diagonal moves, as on a number pad." if needs_it else ""
 
 
 def grid_cells(solution: Solved) -> Cells | None:
@@ -60,11 +66,14 @@ class Window:
         self.is_whole = self.letters.size == letters.size
 
     def arrows(self, flat: FlatAnswer, period: int = 0) -> Text:
+        pad = _PLAIN_ARROWS if console().options.ascii_only else _ARROWS
+        arrow = {move: pad[down + 1][right + 1] for move, (down, right) in MOVES.items()}
+
         def cell(state: int) -> Text:
             if np.isinf(flat.values[state]):
                 return Text("×", "red")
-            arrows = [_ARROWS[flat.action_name(pair)] for pair in flat.pairs(state) if flat.tied[pair]]
-            chosen = _ARROWS[flat.action_name(flat.chosen[state])]
+            arrows = [arrow[flat.action_name(pair)] for pair in flat.pairs(state) if flat.tied[pair]]
+            chosen = arrow[flat.action_name(flat.chosen[state])]
             return Text.assemble((chosen, "green"), ("+" if len(arrows) > 1 else "".join(arrows), "dim"))
 
         return _aligned(list(self._cells(flat.chosen < 0, period * len(self.starts), cell)), right=False)

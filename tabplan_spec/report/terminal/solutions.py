@@ -12,7 +12,7 @@ from rich.text import Text
 from tabplan_spec.core.wording import counted
 from tabplan_spec.mdp import Mdp
 from tabplan_spec.report.terminal.blocks import drawn, print_notes, print_opening, print_title, section
-from tabplan_spec.report.terminal.policy_maps import Window, action_chart, grid_cells, widest
+from tabplan_spec.report.terminal.policy_maps import Window, action_chart, diagonals_legend, grid_cells, widest
 from tabplan_spec.report.terminal.printing import console, visible
 from tabplan_spec.report.views.constraints import constraint_tables, random_choice_table
 from tabplan_spec.report.views.grids import Cells
@@ -155,7 +155,7 @@ def _print_maps(solution: Solution, cells: Cells, flat: FlatAnswer, rows: int) -
     ties = "A second arrow is as good as the first; + stands for several." if has_ties else ""
     has_gaps = solution.spec and not Mdp.from_spec(solution.spec).lists_every_state and (window.state < 0).any()
     gaps = "# cannot be reached." if has_gaps else ""
-    legend = sentences(ties, "× is a dead end." if is_dead_end.any() else "", gaps) or None
+    legend = sentences(ties, "× is a dead end." if is_dead_end.any() else "", gaps, diagonals_legend(solution)) or None
     if solution.table.horizon is None:
         section(f"Policy{part}", window.arrows(flat), legend)
     else:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
-from tabplan_spec.spec.fields import ByKind, NonNegative, Positive
+from tabplan_spec.spec.fields import NonNegative, Positive
 from tabplan_spec.spec.slots.lookahead import LookAhead
 from tabplan_spec.spec.slots.part import (
     Bonus,
@@ -19,6 +19,7 @@ from tabplan_spec.spec.slots.part import (
     policy_needs,
     policy_text,
 )
+from tabplan_spec.spec.unions import ByKind
 
 
 class ExplicitPolicy(Part):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Annotated, ClassVar, Literal
 
-from tabplan_spec.spec.fields import ByKind, PositiveCount, Probability
+from tabplan_spec.spec.fields import PositiveCount, Probability
 from tabplan_spec.spec.slots.part import (
     ACTION_VALUE_TABLE,
     Capability,
@@ -17,6 +17,7 @@ from tabplan_spec.spec.slots.part import (
     policy_needs,
     policy_text,
 )
+from tabplan_spec.spec.unions import ByKind
 
 _RATIO = "π(A|S) / b(A|S)"
 

@@ -7,9 +7,10 @@ from typing import Annotated, Any, Literal
 from pydantic import ValidationInfo, field_validator
 
 from tabplan_spec.spec.expressions import names_used
-from tabplan_spec.spec.fields import ByKind, Choose, PositiveCount, Probability, Text, scope_of
+from tabplan_spec.spec.fields import PositiveCount, Probability, Text, scope_of
 from tabplan_spec.spec.scalars import unspelt
 from tabplan_spec.spec.slots.part import Capability, Lines, Need, Notation, Nothing, Part, number
+from tabplan_spec.spec.unions import ByKind, Choose
 
 _Keys = dict[str, Any]
 

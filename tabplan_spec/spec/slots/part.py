@@ -10,17 +10,9 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple
 
 from tabplan_spec.spec.expressions import names_used
-from tabplan_spec.spec.fields import (
-    Choose,
-    Expression,
-    FileReference,
-    Name,
-    Numeric,
-    Probability,
-    Scope,
-    Section,
-)
+from tabplan_spec.spec.fields import Expression, FileReference, Name, Numeric, Probability, Scope, Section
 from tabplan_spec.spec.mistakes import Mistake, not_one_of
+from tabplan_spec.spec.unions import Choose
 
 Lines = Iterator[tuple[int, str]]
 """Lines of pseudocode, each with its indentation within the part."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Annotated, ClassVar, Literal
 
-from tabplan_spec.spec.fields import ByKind, Count, Expression, NonNegative
+from tabplan_spec.spec.fields import Count, Expression, NonNegative
 from tabplan_spec.spec.slots.part import (
     ACTION_VALUE_TABLE,
     Bonus,
@@ -16,6 +16,7 @@ from tabplan_spec.spec.slots.part import (
     StepSize,
     number,
 )
+from tabplan_spec.spec.unions import ByKind
 
 RELATIVE_THRESHOLD = 1e-4
 

@@ -82,7 +82,19 @@ def test_graphml_holds_any_name():
     names = [*AWKWARD, "bell\a"]
     file = io.BytesIO()
     write_graphml(table_of({name: {name: [(1, name, 1)]} for name in names}, discount=0.5), file)
-    assert list(nx.read_graphml(io.BytesIO(file.getvalue()))) == [*AWKWARD, "bell\\x07"]
+    labels = nx.get_node_attributes(nx.read_graphml(io.BytesIO(file.getvalue())), "label")
+    assert list(labels.values()) == [*AWKWARD, "bell\\x07"]
+
+
+@pytest.mark.parametrize(
+    ("names", "ids"), [(["low", "12"], ["low", "12"]), (["n1", "0,1"], ["n0", "n1"]), (["a b", "x=1"], ["n0", "n1"])]
+)
+def test_graphml_ids_are_name_tokens_and_the_names_come_back(names, ids):
+    file = io.BytesIO()
+    write_graphml(table_of({name: {"go": [(1, names[0], 1)]} for name in names}, discount=0.5), file)
+    graph = nx.read_graphml(io.BytesIO(file.getvalue()))
+    assert list(graph) == ids
+    assert list(from_networkx(graph).states) == names
 
 
 @pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz")
