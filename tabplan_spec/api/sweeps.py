@@ -61,7 +61,7 @@ def add_sweeps(found: Findings[Any], spec: Spec, counts: list[int], method: str 
     """The values after the first sweeps of the one exact answer. They are added to its summary too."""
     if found.last is None or len(found.summaries) > 1:
         hint = "leave out --sweep, and give one policy that is fixed, on an MDP that can be listed"
-        raise Place().error("no-sweeps", "sweeps can be shown only for one exact answer", hint)
+        raise Place().error("no-sweeps", "--show-sweeps needs a single exact answer", hint)
     sweeps: FirstSweeps = found.last.sweeps(counts, in_place=(method or spec.solve.method) == "in-place")
     found.summaries[0]["sweeps"] = {str(count): values for count, values in sweeps.by_name().items()}
     return sweeps

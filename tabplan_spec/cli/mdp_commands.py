@@ -54,13 +54,16 @@ ShowSweeps = Annotated[
 State = Annotated[str | None, Option(metavar="NAME", help="Compare the actions in this state, not in the start.")]
 Labels = Annotated[
     list[str] | None,
-    Option("--agent", metavar="LABEL", help="One of the spec's agents; needless if it has only one. Repeatable."),
+    Option("--agent", metavar="LABEL", help="One of the spec's agents; leave it out if there is only one. Repeatable."),
 ]
 Policies = Annotated[
     list[str] | None, Option("--policy", metavar="FILE", help="A CSV file, `random` or `optimal`. Repeatable.")
 ]
 Episodes = Annotated[
-    int | None, Option(min=2, metavar="N", help="Where it has to simulate; by default as many as take a few seconds.")
+    int | None,
+    Option(
+        min=2, metavar="N", help="Episodes to simulate, if there is no exact value; by default, a few seconds' worth."
+    ),
 ]
 Files = Annotated[
     list[Path] | None,

@@ -34,7 +34,7 @@ Limit = Annotated[
     Option("--limit", metavar="NAME=N", help="Raise or lower a limit on input, such as states. Repeatable."),
 ]
 Agent = Annotated[
-    str | None, Option("--agent", metavar="LABEL", help="One of the spec's agents; needless if it has only one.")
+    str | None, Option("--agent", metavar="LABEL", help="One of the spec's agents; leave it out if there is only one.")
 ]
 Out = Annotated[Path | None, Option("--out", metavar="DIR", help="Write the results into this folder.")]
 

@@ -181,7 +181,10 @@ def _cautions(arms: Sequence[Arm], samples: Sequence[Sample]) -> Iterator[str]:
             "curves cover the whole run. Measure runs in `episodes` to keep them all."
         )
     if cut_simulations := sum(int(each["cut_simulations"].sum()) for each in totals):
-        yield f"{cut_simulations:,} simulations were cut before their episode ended; set `depth` and `leaf` to say how."
+        yield (
+            f"{cut_simulations:,} simulations were cut before their episode ended; "
+            "set `depth` and `leaf` to say where to cut, and what the rest is worth."
+        )
     ends = [each.get("greedy_value", np.zeros(0)) for each in totals]
     if endless := tally([((~np.isfinite(values)).sum(), len(values)) for values in ends]):
         yield f"Runs whose last greedy policy may never end, so that its value is not finite: {endless}."

@@ -12,7 +12,7 @@ class FromPython(SpecMdp[mdps.PythonMdp]):
     def __init__(self, spec: Spec, seed: int | None = None) -> None:
         super().__init__(spec, seed)
         if spec.files.given_mdp is None or self.written.model_fields_set != {"kind"}:
-            message = "this MDP is a program's own, which a spec can neither hold nor change"
+            message = "this MDP was made in Python, so a spec can neither hold nor change it"
             raise self.place.error("needs-python", message, "run it from Python, with `tp.run(spec, mdp=mdp)`")
         self._given: Mdp = spec.files.given_mdp
         self.simulator = self._given.simulator

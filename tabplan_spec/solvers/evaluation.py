@@ -167,7 +167,9 @@ class Evaluation:
         elif self.task.restriction:
             notes.append(f"The optimum is the best policy that keeps to `{self.task.restriction}`.")
         if self._is_outside_limits and not self.task.constraints:
-            notes.append("A policy that seems to beat it relies on rare actions, which may only have been lucky.")
+            notes.append(
+                "A policy that seems to beat it relies on rare actions, which may have done well only by chance."
+            )
         return notes
 
     def frame(self) -> pl.DataFrame:

@@ -62,7 +62,7 @@ def solve(task: Task, evidence: Evidence, progress: Progress | None = None) -> L
         try:
             figures = _judged(_CrossValidation(task, evidence), least, from_start(found.table, found.answer))
         except SpecError as error:
-            warning = "The value shown flatters the policy, which could not be tried on unseen rows"
+            warning = "The value shown is likely to be too good, as the policy could not be tried on unseen rows"
             figures = {"remarks": (f"{warning}: {error.problems[0].message}.",)}
     return LogSolution(found.table, found.answer, task.mdp.spec, seconds(), found.probability, found.is_rare, **figures)
 

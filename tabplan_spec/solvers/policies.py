@@ -89,7 +89,9 @@ def _as_written(policy: Any, table: Table, spec: Spec | None, place: Place) -> F
     elif isinstance(policy, Path):
         return with_polars(_in_file, policy, table, lists_every_state)
     elif spec is None:
-        raise place.error("needs-a-spec", "a policy of this form belongs to a spec", "pass the spec, or a mapping")
+        raise place.error(
+            "needs-a-spec", "a policy of this form needs an MDP that comes from a spec", "pass the spec, or a mapping"
+        )
     elif hasattr(policy, "file"):
         path = spec.file(policy.file, place / "file")
         return with_polars(_in_file, path, table, lists_every_state, policy.sheet, spec.limits)

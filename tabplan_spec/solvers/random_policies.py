@@ -62,7 +62,9 @@ class _RandomPolicy(Policy):
         return taken if len(taken) > 1 else super().__getitem__(key)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        raise ValueError("this policy chooses at random, so it is no array of actions; see `Solution.action_frame()`")
+        raise ValueError(
+            "this policy chooses at random, so it cannot be an array of actions; see `Solution.action_frame()`"
+        )
 
 
 def within_states(operation: np.ufunc, table: Table, amounts: NDArray[Any]) -> NDArray[Any]:

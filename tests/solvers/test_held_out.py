@@ -46,7 +46,7 @@ def test_a_cautious_policy_keeps_the_logged_share_of_rare_actions(tmp_path):
     assert "as logged" in tabplan("solve", path, "--out", tmp_path / "best").output
     saved, bold = (tp.evaluate(path, each) for each in (tmp_path / "best/policy.csv", {"s": "lucky", "t": "right"}))
     assert (saved.start_value, saved.optimal_value, saved.loss) == (pytest.approx(2.4), pytest.approx(2.4), 0)
-    assert bold.loss is None and "may only have been lucky" in str(bold.notes)
+    assert bold.loss is None and "done well only by chance" in str(bold.notes)
 
 
 def test_rows_of_one_episode_are_held_out_together(tmp_path):

@@ -311,7 +311,10 @@ class _Checks:
 
     def without_exact_curves(self, only: str) -> Iterator[Problem]:
         if self.spec and curves_asked(self.experiment):
-            message, place = f"{only}, so there are no exact values to draw curves of", self.spec.place / "experiment"
+            message, place = (
+                f"{only}, so there are no exact values to measure the agent's against",
+                self.spec.place / "experiment",
+            )
             yield (place / "curves").problem("agent-does-not-fit", message, "leave out `curves`")
 
     @property

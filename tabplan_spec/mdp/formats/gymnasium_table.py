@@ -100,7 +100,9 @@ def _read_declared(environment: SteppedEnvironment, place: Place) -> DeclaredTab
         ]
         rows = np.array(listed, float).reshape(-1, 5)
     except (LookupError, TypeError, ValueError) as error:
-        message = f"the environment's `P[s][a]` is no list of (probability, next state, reward, terminated): {error!r}"
+        message = (
+            f"the environment's `P[s][a]` is not a list of (probability, next state, reward, terminated): {error!r}"
+        )
         raise place.error("bad-environment", message) from None
     given = np.asarray(getattr(env, "initial_state_distrib", []), float)
     has_start = given.shape == (sink,) and (given >= 0).all() and 0 < given.sum() < np.inf

@@ -62,7 +62,9 @@ def _needed(names: list[str], spec: Spec, mdp: FileMdp, place: Place) -> dict[st
     given, here = mdp.arrays.model_dump(exclude_none=True) if mdp.arrays else {}, spec.place / "mdp" / "arrays"
     if "tabplan" in names:
         if given:
-            raise here.error("unknown-key", "tabplan wrote this file, and knows its arrays", "remove it", on_key=True)
+            raise here.error(
+                "unknown-key", "tabplan wrote this file, so its arrays need no naming", "remove it", on_key=True
+            )
         return {name: name for name in names}
     listed = ", ".join(f"`{name}`" for name in names[:20]) or "none"
     for key, name in given.items():

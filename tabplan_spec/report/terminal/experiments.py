@@ -93,7 +93,7 @@ def _findings(results: Results) -> Iterator[str]:
         counts = (f"{arm.name} {updates:,.0f}" for arm, updates in zip(results.arms, each, strict=True))
         yield f"Updates in a run: {'; '.join(counts)}."
     if len(results.arms) > _MOST_ROWS or len(found) > _MOST_VERDICTS:
-        yield "More arms were run than are shown here: --out and --json give them all."
+        yield "Not every agent and setting is shown here: --out and --json give them all."
 
 
 def _effort(results: Results) -> str:

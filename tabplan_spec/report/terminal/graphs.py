@@ -31,7 +31,7 @@ def print_graph(title: str | None, found: Mapping[str, Any]) -> None:
         row("dead ends", "dead_ends", "" if found["can_end"] else "nothing ends: the task goes on for ever"),
         row("free cycles", "free_cycles"),
     ]
-    legend = "No policy can end from a dead end. In a free cycle, one can stay for nothing."
+    legend = "No policy can end from a dead end. In a free cycle, one can stay for ever with no reward or cost."
     names, counts, examples = zip(*rows, strict=True)
     caption = legend if found["dead_ends"] or found["free_cycles"] else ""
     section("", TextTable(words("", names), Column("count", counts), words("", examples), caption=caption))

@@ -232,5 +232,5 @@ def _steps_in_order(parsed: Mapping[str, Syntax]) -> dict[str, Syntax]:
     except graphlib.CycleError as error:
         cycle = error.args[1][::-1]
         message = f"`{cycle[0]}` depends on itself: {' uses '.join(cycle)}"
-        hint = "a step is not assigned twice: give the new value a name of its own; a state variable is its old value"
+        hint = "a name has one value in a step, so give the new value a name of its own"
         raise steps[cycle[0]].place.error("circular-definition", message, hint) from None
