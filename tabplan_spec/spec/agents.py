@@ -92,21 +92,24 @@ class AgentSpec(Section):
     """An algorithm: how it acts, learns, models and plans. The name of a preset may stand for the whole agent."""
 
     preset: Text | None = None
-    """A packaged agent. The keys beside it are merged over it."""
+    """The name of a ready-made agent. Any other keys that you write override its own."""
     step_size: StepSize = 0.1
-    """Alpha, for sample updates. It may be an expression over `t`, `episode` and `visits` (updates of that value)."""
+    """The step size (alpha) of sample updates. It may be an expression over `t` (the step), `episode` and `visits` (how
+    often that value has been updated)."""
     initial_value: InitialValue = 0.0
-    """What estimates start at: a number, an expression over the state, `{file: ...}`, or `optimistic`."""
+    """What the agent's values start at: a number, an expression over the state, `{file: ...}`, or `optimistic` for the
+    most that anything could be worth."""
     discount: Probability | None = None
-    """The agent's own, to learn and plan with. The optimum and regret stay those of the MDP."""
+    """A discount for the agent to learn and plan with, in place of the MDP's. The optimum and regret still use the
+    MDP's."""
     act: Act = Nothing()
     """How the agent chooses an action."""
     learn: Learn = Nothing()
-    """Direct RL: how values change with a real step."""
+    """How the agent updates its values from each real step (direct RL)."""
     model: Model = Nothing()
-    """What the agent plans with."""
+    """The model of the MDP that the agent plans with."""
     plan: Plan = Nothing()
-    """Background planning, at each real step."""
+    """How the agent updates its values from the model at each real step (background planning)."""
 
     def needs(self) -> Iterator[tuple[str, Need]]:
         """Those of its parts, each with the part's slot."""

@@ -31,7 +31,7 @@ def _of_class(definition: ast.ClassDef) -> dict[str, str]:
     for statement, following in pairwise([*definition.body, None]):
         match statement, following:
             case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
-                docstrings[name] = inspect.cleandoc(text)
+                docstrings[name] = " ".join(text.split())
             case ast.AnnAssign(ast.Name(name)), _:
                 docstrings[name] = ""
     return docstrings

@@ -23,17 +23,20 @@ class Experiment(Section):
     episodes: PositiveCount | None = None
     """The length of a run, in episodes."""
     updates: PositiveCount | None = None
-    """The length of a run that only plans, with no real steps, in updates."""
+    """The length of a run in planning updates, for agents that only plan and take no real steps."""
     max_episode_steps: PositiveCount = 1_000_000
-    """An episode is cut after this many steps. A cut is counted, and its last state is not terminal."""
+    """An episode is stopped after this many steps. It is counted as cut, and its last state is not taken as
+    terminal."""
     seed: Count = 0
     """The same seed gives the same results."""
     sweep: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
-    """Parameters or dotted paths, each with a list of values. Every combination is run."""
+    """The settings to vary: parameters or dotted paths, each with a list of values. Every combination is run."""
     curves: list[Literal["cumulative_reward", "greedy_value", "value_error"]] = []
-    """Curves to keep beside `cumulative_reward`: `greedy_value` and `value_error`."""
+    """Curves to record as well as `cumulative_reward`. `greedy_value` is the exact value of the agent's greedy policy,
+    and `value_error` is the root-mean-square error of its values."""
     rank_by: Text | None = None
-    """What ranks the agents: `total_reward`, `real_steps`, `episodes`, `updates`, an exact curve or `measures.NAME`."""
+    """The quantity that ranks the agents: `total_reward`, `real_steps`, `episodes`, `updates`, `measures.NAME`, or
+    `greedy_value` or `value_error` if it is in `curves`."""
 
     @model_validator(mode="after")
     def _one_length(self) -> Self:
@@ -62,8 +65,10 @@ class Solve(Section):
     method: Method = "auto"
     """`auto` chooses from the model's structure. `in-place` is value iteration that uses each new value at once."""
     tolerance: Positive = 1e-6
-    """A bound on the true error of every value; for huge values, 1e-9 of the largest may be used instead."""
+    """The largest error allowed in each state's value. A value above 1,000 in size may instead be within 1e-9 of its
+    own size."""
     criterion: Literal["total", "average"] = "total"
     """What is optimised: the discounted total, or the long-run average for each step."""
     subject_to: list[Text] = []
-    """Limits on the MDP's `measures`, such as `lost <= 0.1`, counted as the objective is. Agents ignore them."""
+    """Constraints on the MDP's `measures`, such as `lost <= 0.1`. A measure is added up in the same way as the reward.
+    Simulated agents ignore the constraints."""

@@ -40,7 +40,7 @@ _Point = Annotated[list[Count], Field(min_length=2, max_length=2)]
 
 
 class Change(Section):
-    """Beside `at_step`, any keys of the MDP, and `parameters`: from then on they replace what stood before."""
+    """A change to the MDP. Give `at_step`, and new values for any of the MDP's keys or for `parameters`."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -50,13 +50,16 @@ class Change(Section):
 
 class MdpSection(Section):
     discount: Probability | None = None
-    """From 0 to 1. Required, unless there is a `horizon` (then 1), the file has one, or the criterion is `average`."""
+    """The discount, from 0 to 1. With a `horizon` it defaults to 1. Otherwise it is required, unless a model file gives
+    it or the criterion is `average`."""
     horizon: PositiveCount | None = None
-    """The problem ends after this many decisions. Policies and learners then see `period`, from 0, in the state."""
+    """The problem ends after this many decisions. Policies and learners then see a state variable `period`, which
+    counts the decisions from 0."""
     must_end: Flag = False
-    """At discount 1, count only policies that surely end. Otherwise looping for free for ever is worth 0."""
+    """At discount 1, consider only policies that are sure to reach a terminal state. Otherwise a policy may loop for
+    ever with no reward, which is worth 0."""
     changes: list[Change] = []
-    """How the world changes during a run. The agent is neither told nor moved."""
+    """How the MDP changes during a run. The agent is not told of a change, and stays in the state that it is in."""
 
     reads_parameters: ClassVar[bool] = False
     """Whether its expressions are kept as text. Otherwise it holds the numbers that they came to."""
@@ -119,7 +122,7 @@ class TableMdp(MdpSection):
     start: Start
     """The first state, or a mapping from states to their probabilities."""
     terminal: _Terminal = []
-    """The states that end an episode: a list of those worth 0, or a mapping from each to its own value or cost."""
+    """The states that end an episode. Give a list if they are all worth 0, or else map each to its value or cost."""
     transitions: Annotated[_Rows | FileReference, Choose(lambda v: FileReference if isinstance(v, dict) else _Rows)]
     """The rows, or `{file: rows.csv}` with the same columns."""
     columns: TransitionColumns | None = None
@@ -140,7 +143,7 @@ class Cell(Section):
     terminal: Flag = False
     """Entering the cell ends the episode."""
     to: Name | None = None
-    """A letter: entering this cell sends the agent to a cell with that letter, each as likely as any other."""
+    """A letter of the map. Entering this cell sends the agent to a cell with that letter, chosen at random."""
 
 
 _Lines = Annotated[list[Text], AfterValidator("\n".join)]
@@ -154,15 +157,16 @@ class GridMdp(MdpSection):
     map: Annotated[str, Choose(lambda value: _Lines if isinstance(value, list) else Text, written=Text | list[Text])]
     """A line for each row: `.` floor, `#` wall, `S` start (uniform over all), `G` goal, and letters of `cells`."""
     cells: dict[Name, Cell] = {}
-    """Adds letters, or replaces the meaning of `G`, which is `{reward: 1, terminal: true}`."""
+    """What other letters of the map mean. An entry for `G` replaces its default, `{reward: 1, terminal: true}`."""
     step_reward: Number | None = None
     """Paid for every move, a blocked one too; 0 if left out."""
     step_cost: Number | None = None
     """In place of `step_reward`, in a grid whose total is to be minimised. `G` then costs nothing."""
     slip: Probability = 0.0
-    """The probability of going at right angles instead, half to each side."""
+    """The probability that a move goes at right angles to the one chosen, split evenly between the two sides."""
     moves: Literal["four", "eight"] = "four"
-    """`up`, `down`, `left` and `right`; or those and `up-left`, `up-right`, `down-left` and `down-right`."""
+    """`four` allows `up`, `down`, `left` and `right`. `eight` adds `up-left`, `up-right`, `down-left` and
+    `down-right`."""
 
     def paths_of(self, amount: Literal["reward", "cost"]) -> list[tuple[Key, ...]]:
         letters = [letter for letter, cell in self.cells.items() if getattr(cell, amount) is not None]
@@ -188,7 +192,8 @@ class NumberGrid(Section):
     values: Values
     """The points, from low to high: a list, `linspace(low, high, count)` or `low..high`."""
     between: Literal["nearest", "interpolate"]
-    """A value between two points goes to the nearer; or to either by chance, so that its mean is kept."""
+    """What happens to a value between two points. `nearest` rounds it to the nearer one. `interpolate` picks one of the
+    two at random, so that the mean stays the same."""
 
 
 def _domain_form(value: Any) -> Any:
@@ -198,7 +203,7 @@ def _domain_form(value: Any) -> Any:
 
 
 class Vector(Section):
-    """A variable that is several values of one kind; a list in expressions."""
+    """A variable that holds several values of one kind. Expressions see it as a list."""
 
     each: Annotated[Values | NumberGrid, Choose(lambda value: NumberGrid if isinstance(value, dict) else Values)]
     """The values of each element: `low..high`, `bool`, a list or `{values, between}`."""
@@ -221,25 +226,29 @@ class RulesMdp(MdpSection):
     action: dict[str, Domain] = {}
     """Each action variable with its values, in the same forms as `state`. Without any, this is a Markov chain."""
     allowed: Expression | None = None
-    """Whether the action may be taken in the state; always, if left out."""
+    """A condition that says whether the action may be taken in the state. By default, every action may."""
     start: dict[str, Expression]
-    """The first value of each state variable. It may draw; one value fills a vector."""
+    """The first value of each state variable, which may be a random draw. For a vector, a single value is used for
+    every element."""
     terminal: Expression | None = None
-    """Whether the state reached ends the episode; never, if left out."""
+    """A condition that says whether a state ends the episode. By default, no state does."""
     let: dict[str, Expression] = {}
-    """Named steps, in any order. Each is computed at most once in a transition, when it is needed."""
+    """Named intermediate results, in any order. Each is computed only when it is needed, and at most once in a
+    transition."""
     next: dict[str, Expression] = {}
-    """The new value of each state variable, all at once from the old state. A variable left out is kept."""
+    """The new value of each state variable. All are computed from the old state, and a variable that is left out keeps
+    its value."""
     reward: Expression | None = None
     """What a transition pays; it may use `next.NAME`. 0 if left out."""
     cost: Expression | None = None
     """In place of `reward`, in an MDP whose total is to be minimised."""
     final_reward: Expression | None = None
-    """Paid at the `horizon`, on a state that is not terminal."""
+    """A reward that is paid on reaching the `horizon`, if the state is not terminal."""
     final_cost: Expression | None = None
-    """In place of `final_reward`, beside `cost`."""
+    """In place of `final_reward`, in an MDP that has `cost`."""
     measures: dict[Name, Expression] = {}
-    """Further totals that `evaluate` and `run` report, each an amount for one transition."""
+    """Other quantities to add up and report, such as lost sales. Each expression gives the amount for one
+    transition."""
 
 
 class ArrayNames(Section):
@@ -258,9 +267,9 @@ class ArrayNames(Section):
     discount: Name | None = None
     """The discount."""
     s_indices: Name | None = None
-    """The state of each row, where the transitions have a row for each pair of state and action."""
+    """If the transitions have a row for each pair of state and action, this array gives each row's state."""
     a_indices: Name | None = None
-    """The action of each such row."""
+    """Likewise, this array gives each row's action."""
 
 
 class FileMdp(MdpSection):
@@ -273,13 +282,15 @@ class FileMdp(MdpSection):
     path: Text
     """The file, relative to the spec."""
     format: Literal["cassandra", "drn", "movingai", "npz", "rddl", "csv"] | None = None
-    """By default, by the extension: .mdp or .POMDP, .drn, .map, .npz, .rddl; `csv` for .csv, .tsv, .txt or .xlsx."""
+    """The file's format. By default it follows from the extension: .mdp or .POMDP is `cassandra`, .map is `movingai`,
+    and .csv, .tsv, .txt or .xlsx is `csv`. The others are .drn, .npz and .rddl."""
     instance: Text | None = None
     """RDDL: the instance's file, relative to the spec. It may be left out if `path` holds the instance too."""
     objective: Literal["minimize", "maximize"] | None = None
     """Storm DRN: whether the rewards are to be minimised or maximised."""
     target: Name | None = None
-    """Storm DRN: the label of the states to reach. The discount defaults to 1; a policy that can miss is infinite."""
+    """Storm DRN: the label of the states to reach. The discount then defaults to 1, and a policy that can miss them has
+    an infinite total."""
     reward_model: Name | None = None
     """Storm DRN: which of the file's reward models to use, or `none` for the probability of reaching `target`."""
     arrays: ArrayNames | None = None
@@ -316,7 +327,8 @@ class LogColumns(Section):
     terminated: Name | None = None
     """A column that is true where the transition ended its episode."""
     episode: Name | None = None
-    """A column that says which rows belong together, such as one patient's. `solve` holds them out together."""
+    """A column that says which rows belong together, such as one patient's. When `solve` sets rows aside to test its
+    policy, it keeps such rows together."""
 
 
 class LogMdp(MdpSection):
@@ -335,15 +347,18 @@ class LogMdp(MdpSection):
     terminal: list[Name] = []
     """The states that end an episode."""
     dead_ends: Literal["terminal", "avoid"] | None = None
-    """For states reached but never left: take them as terminal, or drop the actions that can lead to them."""
+    """What to do about a state that the log reaches but never leaves. `terminal` takes it as terminal, and `avoid`
+    drops the actions that can lead to it."""
     min_count: PositiveCount = 1
-    """A state and action seen less often than this is rare."""
+    """An action is rare in a state if the log has it there fewer times than this. See `rare_actions`."""
     rare_actions: Literal["drop", "as-logged"] = "drop"
-    """Rare pairs are dropped; or `solve` finds a cautious policy, which takes them as often as the log does."""
+    """`drop` leaves rare actions out. With `as-logged`, `solve` finds a cautious policy, which takes them as often as
+    the log does."""
 
 
 class GymnasiumMdp(MdpSection):
-    """With a transition table it is a full MDP; otherwise a discrete environment to step."""
+    """A Gymnasium environment. One with a transition table is a full MDP. Any other discrete one can only be
+    stepped."""
 
     kind: Literal["gymnasium"]
     """A registered Gymnasium environment."""
@@ -369,7 +384,7 @@ class RandomMdp(MdpSection):
     termination: Probability = 0.1
     """The probability that a transition ends the episode, with no reward."""
     seed: Count | None = None
-    """Fixes the MDP. By default each run of an experiment meets a new one."""
+    """A seed that gives every run the same MDP. By default, each run of an experiment gets a new one."""
 
 
 class PythonMdp(MdpSection):

@@ -32,24 +32,25 @@ _OWN_DISCOUNT = [
 
 
 class Sections(Section):
-    """A tabplan spec: a problem, the agents that meet it, and the jobs to run. Any number may be an expression."""
+    """A tabplan spec: an MDP, the agents that act in it, and the jobs to run. Any number may be an expression."""
 
     tabplan: Literal[1]
     """The version of the format: 1."""
     editor_schema: Text | None = Field(None, alias="$schema")
-    """In JSON, where an editor finds this schema. It is never read."""
+    """In a JSON spec, this tells an editor where to find the schema. tabplan itself ignores it."""
     title: Text | None = None
     """A name for reports."""
     description: Text | None = None
     """What the spec is about, and what to look for."""
     parameters: dict[str, Any] = {}
-    """Named numbers, booleans, text, lists, mappings, or `{file: x.csv}` for its columns, or with `as: matrix`."""
+    """Named values that expressions can use: numbers, booleans, text, lists or mappings. `{file: x.csv}` reads a file's
+    columns or, with `as: matrix`, a matrix with labels."""
     mdp: Annotated[MdpSpec, Choose(lambda value: MdpSpec, written=MdpSpec | str)]  # a path is inlined beforehand
-    """The problem; or the path of another spec, whose `mdp` and `parameters` are used, or of a model file."""
+    """The MDP. It may also be the path of a model file, or of another spec whose `mdp` and `parameters` are used."""
     agents: dict[str, AgentSpec] = {}
-    """Each agent under a label of your choice: a preset's name, or a mapping."""
+    """The agents, each under a label of your choice. An agent is a preset's name, or a mapping of its keys."""
     experiment: Experiment = Field(default_factory=Experiment)
-    """How many runs `run` makes, how long they are, and what it sweeps."""
+    """How many runs `run` makes, how long they are, and which settings it varies."""
     solve: Solve = Field(default_factory=Solve)
     """The method, tolerance and criterion of exact answers."""
 

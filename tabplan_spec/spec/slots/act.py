@@ -50,7 +50,8 @@ class Greedy(ValueBased, ExplicitPolicy):
     kind: Literal["greedy"] = "greedy"
     """Take an action with the best value."""
     bonus: Bonus = 0.0
-    """Added to each value for the choice alone (exercise 8.4): `{rule: ...}`, or the kappa of kappa * sqrt(tau)."""
+    """A bonus that is added to each value only when choosing an action (exercise 8.4). A number is the kappa of kappa *
+    sqrt(tau), and `{rule: ...}` is a formula of your own."""
 
     @property
     def is_greedy(self) -> bool:
@@ -66,9 +67,11 @@ class EpsilonGreedy(ValueBased, ExplicitPolicy):
     kind: Literal["epsilon-greedy"] = "epsilon-greedy"
     """Mostly take an action with the best value."""
     epsilon: Epsilon = 0.1
-    """The probability of a random action. It may be an expression over `t`, `episode` and `visits` (to the state)."""
+    """The probability of a random action. It may be an expression over `t` (the step), `episode` and `visits` (how
+    often the state has been visited)."""
     bonus: Bonus = 0.0
-    """Added to each value for the choice alone (exercise 8.4): `{rule: ...}`, or the kappa of kappa * sqrt(tau)."""
+    """A bonus that is added to each value only when choosing an action (exercise 8.4). A number is the kappa of kappa *
+    sqrt(tau), and `{rule: ...}` is a formula of your own."""
 
     @property
     def is_greedy(self) -> bool:
@@ -85,7 +88,7 @@ class Softmax(ValueBased, ExplicitPolicy):
     kind: Literal["softmax"] = "softmax"
     """Take better actions more often."""
     temperature: Positive = 1.0
-    """Near 0 the choice is greedy; far above the differences between values it is random."""
+    """Near 0, the choice is greedy. Far above the differences between the values, it is almost uniformly random."""
 
     def pseudocode(self, notation: Notation) -> Lines:
         sign = "−" if notation.costs else ""
@@ -121,7 +124,8 @@ class Fixed(ExplicitPolicy):
     kind: Literal["fixed"] = "fixed"
     """Follow `policy`."""
     policy: Policy
-    """`random`, `greedy`, `optimal`, states mapped to actions or to probabilities, `{file: ...}` or `{rule: ...}`."""
+    """The policy to follow: `random`, `greedy`, `optimal`, `{file: ...}`, `{rule: ...}`, or a mapping from each state
+    to an action or to probabilities."""
 
     @property
     def is_greedy(self) -> bool:

@@ -38,7 +38,7 @@ class Traced(Learner):
     trace_decay: Probability = 0.0
     """Lambda: how far back along the episode an error reaches. At 0 there are no traces."""
     traces: Literal["accumulating", "replacing"] = "accumulating"
-    """Whether another visit adds 1 to a trace, or resets it to 1."""
+    """Whether a repeated visit adds 1 to a trace (`accumulating`), or resets it to 1 (`replacing`)."""
 
     def td_lines(self, notation: Notation, value: str, next_value: str, first: str = "", weight: str = "") -> Lines:
         """A TD update of `value`. `first` is what happens to the traces before they decay."""
@@ -158,9 +158,10 @@ class NStep(Targeted):
     kind: Literal["n-step"] = "n-step"
     """n-step Sarsa."""
     n: PositiveCount = 4
-    """The number of rewards before the estimate takes over."""
+    """The number of real rewards in each return. The agent's own estimate stands for the rest."""
     weighting: Literal["ordinary", "weighted"] = "ordinary"
-    """The importance sampling used with `target`. `weighted` has its own step: the weight over the sum of weights."""
+    """The kind of importance sampling to use with `target`. `weighted` ignores `step_size`: its step is the return's
+    weight divided by the sum of the weights so far."""
 
     def pseudocode(self, notation: Notation) -> Lines:
         reward, gamma = notation.reward, notation.gamma
@@ -185,7 +186,8 @@ class MonteCarlo(Targeted):
     visits: Literal["first", "every"] = "first"
     """Whether a pair learns from its first occurrence in an episode, or from each."""
     weighting: Literal["ordinary", "weighted"] = "weighted"
-    """The importance sampling used with `target`. `weighted` has its own step: the weight over the sum of weights."""
+    """The kind of importance sampling to use with `target`. `weighted` ignores `step_size`: its step is the return's
+    weight divided by the sum of the weights so far."""
 
     def needs(self) -> Iterator[Need]:
         yield from super().needs()

@@ -27,7 +27,8 @@ class LookAhead(Part):
     """What the decision-time planners share."""
 
     leaf: Leaf = 0.0
-    """The value where a look-ahead stops: a number, an expression over the state, or `learned`."""
+    """The value of a state in which a look-ahead stops: a number, an expression over the state, or `learned` for the
+    agent's own value."""
 
     def needs(self) -> Iterator[Need]:
         yield Need(Capability.MODEL, f"`{self.kind}` looks ahead, so it needs a model")
@@ -47,7 +48,7 @@ class Search(LookAhead):
     depth: PositiveCount = 3
     """How many rewards ahead to look, the first action's included."""
     width: PositiveCount | None = None
-    """Sample this many outcomes of each action, instead of listing them all."""
+    """Sample this many outcomes of each action, instead of looking at them all."""
 
     def needs(self) -> Iterator[Need]:
         yield from super().needs()
@@ -71,7 +72,8 @@ class Simulating(LookAhead):
     base: Policy = "random"
     """The policy that simulated episodes follow."""
     depth: PositiveCount | None = None
-    """How many rewards a simulation counts. By default, until the discount leaves 0.001; at discount 1, 10,000."""
+    """How many rewards a simulation counts. By default it goes on until discounting has shrunk a reward to 0.001 of its
+    size or, at discount 1, for 10,000 steps."""
 
     def needs(self) -> Iterator[Need]:
         yield from policy_needs("base", self.base)
@@ -122,22 +124,27 @@ class MonteCarloSearch(Simulating):
 
 
 class Mcts(MonteCarloSearch):
-    """Monte Carlo search that suits itself to the MDP, and needs only a budget."""
+    """Monte Carlo search that needs only a budget. It grows a graph of states, or races the actions by rollouts."""
 
     kind: Literal["mcts"] = "mcts"
     """Grow a graph of the most promising states or, where outcomes seldom repeat, race the actions by rollouts."""
     selection: Literal["auto", "greedy", "halving"] = "auto"
-    """`greedy` trials in a graph, or sequential `halving` of rollouts; `auto` goes by whether outcomes repeat."""
+    """`greedy` always grows a graph, and `halving` always races the actions by rollouts. `auto` grows a graph if the
+    outcomes of actions repeat, and otherwise races."""
     backup: Literal["bellman", "mean"] = "bellman"
-    """In the graph, a state is worth its best action, or the mean of its actions by their visits."""
+    """How the graph values a state: by its best action (`bellman`), or by the mean of its actions weighted by their
+    visits (`mean`)."""
     merge: Flag = True
-    """In the graph, equal states share a node, however they were reached."""
+    """Whether equal states share a node of the graph, however they were reached. If not, the graph is a tree."""
     evaluation: Literal["width", "playout"] = "width"
-    """In the graph, value a new state by a width-based search around it, or just by a playout after each action."""
+    """How the graph values a new state: by a width-based search around it (`width`), or only by a rollout after each
+    action (`playout`)."""
     exploration: NonNegative = 1.0
-    """How often a trial takes any action in place of the best: 1 is 15% of the time, and 45% at the root."""
+    """How often the search of the graph takes a random action in place of the best. At 1, that is 15% of the time, and
+    45% at the root."""
     reuse: Flag | None = None
-    """Keep the graph of a given table or rules between decisions. By default, only with a budget of `seconds`."""
+    """Keep the graph from one decision to the next, if the model is a given table or rules. By default, this is on only
+    with a budget in `seconds`."""
 
     @property
     def keeps_graph(self) -> bool:

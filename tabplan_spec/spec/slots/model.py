@@ -16,14 +16,16 @@ _Keys = dict[str, Any]
 
 
 class Given(Part):
-    """The true MDP, which follows `changes`; or one that the agent only takes for the true one."""
+    """The agent is given its model. By default that is the true MDP, and it changes whenever the true MDP does."""
 
     kind: Literal["given"] = "given"
     """Plan with the true MDP, or with a wrong one."""
     parameters: dict[str, Any] = {}
-    """Values that the agent believes parameters to have. Each may be an expression over the true parameters."""
+    """For a wrong model: the values that the agent believes some parameters to have. Each may be an expression over the
+    true parameters."""
     mdp: Annotated[Text | _Keys, Choose(lambda value: _Keys if isinstance(value, Mapping) else Text)] | None = None
-    """The MDP that the agent believes in, with the same names: the path of a spec or a model file, or its keys."""
+    """For a wrong model: the MDP that the agent believes in, which must use the same names for states and actions. Give
+    the path of a spec or a model file, or write its keys here."""
 
     @field_validator("parameters")
     @classmethod
@@ -56,7 +58,7 @@ class Replay(Part):
     kind: Literal["replay"] = "replay"
     """Keep the latest transitions, for experience replay."""
     capacity: PositiveCount = 1000
-    """How many are kept."""
+    """How many transitions are kept."""
 
     def needs(self) -> Iterator[Need]:
         yield Need(Capability.TABLE)
@@ -75,9 +77,10 @@ class Learned(Part):
     """A model that is learned from real steps."""
 
     untried: Literal["skip", "stay", "optimistic"] = "skip"
-    """Untried actions of a visited state: left out, staying put for no reward, or as good as anything can be."""
+    """What the model assumes about the untried actions of a visited state. `skip` leaves them out, `stay` has them stay
+    put for no reward, and `optimistic` makes them as good as anything can be."""
     known_after: PositiveCount = 1
-    """A pair counts as untried until it has been tried so often."""
+    """An action counts as untried in a state until it has been tried there this many times."""
 
     @property
     def retention(self) -> float:
@@ -113,19 +116,19 @@ class Learned(Part):
 
 
 class LastOutcome(Learned):
-    """Each pair does what it did last time. It suits a deterministic world."""
+    """Assume that each state-action pair does what it did last time. This suits a deterministic MDP."""
 
     kind: Literal["last-outcome"] = "last-outcome"
     """Remember the last outcome of each pair."""
 
 
 class Counts(Learned):
-    """Each pair leads to its successors as often as it has so far, and pays the mean that it has paid for each."""
+    """Estimate the probability and the mean reward of each next state from what each state-action pair has done."""
 
     kind: Literal["counts"] = "counts"
     """Count the outcomes of each pair."""
     forgetting: Probability = 0.0
-    """The share of a pair's counts that is dropped each time it is tried, for a world that is noisy and changes."""
+    """The share of a pair's counts that is dropped each time it is tried. Use it for a stochastic MDP that changes."""
 
     @property
     def retention(self) -> float:

@@ -163,7 +163,8 @@ class BonusRule(Section):
     """An exploration bonus of your own."""
 
     rule: Expression
-    """An expression over the parameters, `t`, and the pair's `tau` and `tries` (its real tries, and at least 1)."""
+    """An expression over the parameters, `t` (the step), `tau` (the real steps since the pair was last tried) and
+    `tries` (how often it was really tried, but at least 1)."""
 
 
 def _bonus_form(value: Any) -> Any:

@@ -25,11 +25,13 @@ class Planning(Part):
     """What the background planners share."""
 
     update: Literal["sample", "expected"] = "sample"
-    """Move a value towards one sampled outcome by `step_size`, or replace it by the mean over all outcomes."""
+    """`sample` moves a value towards one sampled outcome, by `step_size`. `expected` replaces it by the mean over all
+    outcomes."""
     bonus: Bonus = 0.0
-    """Added to simulated rewards: `{rule: ...}`, or the kappa of Dyna-Q+'s kappa * sqrt(tau)."""
+    """A bonus that is added to simulated rewards. A number is the kappa of Dyna-Q+'s kappa * sqrt(tau), and `{rule:
+    ...}` is a formula of your own."""
     step_size: StepSize | None = None
-    """Planning's own, for sample updates. By default it is the agent's."""
+    """The step size of planning's sample updates. By default it is the agent's `step_size`."""
 
     value_table: ClassVar[str] = ACTION_VALUE_TABLE
     needs_known_states: ClassVar[bool] = False
@@ -77,7 +79,7 @@ def _repeat(steps: int) -> str:
 
 
 class Uniform(Budgeted):
-    """Update a random modelled action of a random state in which the agent has acted (section 8.2)."""
+    """Pick a random state in which the agent has acted, and update a random action of its model (section 8.2)."""
 
     kind: Literal["uniform"] = "uniform"
     """Update pairs at random, as Dyna-Q does."""
@@ -93,12 +95,13 @@ class Uniform(Budgeted):
 
 
 class Prioritized(Budgeted):
-    """Update the pair with the largest error, then queue those that lead to it (section 8.4)."""
+    """Update the pair with the largest error, then queue the pairs that lead to its state (section 8.4)."""
 
     kind: Literal["prioritized"] = "prioritized"
     """Prioritized sweeping."""
     threshold: NonNegative | None = None
-    """Theta: a pair is queued only if its error is above this. By default, 0.0001 of the least gap between rewards."""
+    """The book's theta: a pair is queued only if its error is above this. By default, it is 0.0001 of the smallest gap
+    between two of the MDP's rewards."""
     priority: Expression = "error"
     """The order of the queue, highest first: an expression over `error`, `tau`, `tries`, `t` and the parameters."""
 
@@ -148,7 +151,7 @@ class Trajectory(Budgeted):
 
 
 class Sweep(Budgeted):
-    """Update every modelled pair in turn."""
+    """Update every state-action pair in the model, in turn."""
 
     kind: Literal["sweep"] = "sweep"
     """Cycle through the pairs."""
