@@ -67,7 +67,7 @@ class LastOutcome(NamedTuple):
             self.neighbours[after - 1].before = before
 
     def outcome_count(self) -> int:
-        """Of those that take up capacity."""
+        """How many outcomes take up capacity: none, since each pair has a place of its own."""
         return 0
 
     def can_store(self, outcomes: int) -> bool:

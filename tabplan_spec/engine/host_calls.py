@@ -13,7 +13,7 @@ cut_episode = kernel(Agent.cut_episode)
 
 @kernel
 def world_seed(seed: int) -> int:
-    """That of an experiment's first run."""
+    """The seed of the world's random stream in an experiment's first run."""
     return stream(seed, 0, WORLD_STREAM)
 
 

@@ -32,7 +32,7 @@ class PythonPolicy(NamedTuple):
         self.outcome[0], self.outcome[1] = step.reward, TERMINATED * step.ended + TRUNCATED * step.cut
         self.call_agent(agent, OBSERVE, step.state, step.pair, step.next_state)
 
-    def call_agent(self, agent: Agent, request: int, one: int, two: int, three: int) -> int:
-        answer = self.handle.ask(request, one, two, three)[0]
+    def call_agent(self, agent: Agent, request: int, state_or_seed: int, pair: int, next_state: int) -> int:
+        answer = self.handle.ask(request, state_or_seed, pair, next_state)[0]
         agent.clock[0].failed |= self.handle.has_failed()
         return answer

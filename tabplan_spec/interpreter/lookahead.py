@@ -34,9 +34,9 @@ _FIRST_CAPACITY = 4096
 _MOST_SIMULATIONS_A_SECOND = 30_000_000
 _MOST_NODES_A_SECOND = 2_000_000
 _NOMINAL_SIMULATIONS_A_SECOND = 20_000
-"""Only to size the probe of `mcts`, which comes before anything has been timed."""
+"""Only to size the pilot sample of `mcts`, which comes before anything has been timed."""
 _SIMULATIONS_A_STATE = 6
-"""What a graph with noisy playouts needs, for each state in which the probe can end, to do better than a race."""
+"""What a graph with noisy playouts needs, for each state in which the pilot can end, to do better than halving."""
 _INDUCTION_A_SECOND = 10_000_000
 """Outcomes times steps, for each second of a budget. That takes about a twentieth of it."""
 _MOST_LISTED = 32
@@ -47,9 +47,8 @@ _DECISIONS_KEPT = 8
 _SMALLER = "lower `depth`, sample a few outcomes with `width`, or act by `mcts` or `rollout`"
 
 
-def default_depth(mdp: Mdp, own_discount: float | None = None) -> tuple[int, bool]:
+def default_depth(mdp: Mdp, discount: float) -> tuple[int, bool]:
     """How many rewards matter; and whether that is only a cap."""
-    discount = mdp.discount if own_discount is None else own_discount
     if mdp.horizon:
         return mdp.horizon, False
     if discount == 1:
@@ -64,10 +63,7 @@ class SearchParts:
     config: AgentConfig
     builder: WorldBuilder
     """That of the MDP which the agent believes in."""
-
-    @property
-    def discount(self) -> float:
-        return self.builder.mdp.discount if self.config.agent.discount is None else self.config.agent.discount
+    discount: float
 
     @cached_property
     def model(self) -> model_access.SearchModel:
@@ -144,10 +140,12 @@ def _uct(act: slots.Uct, parts: SearchParts) -> LookAhead:
 def _mcts(act: slots.Mcts, parts: SearchParts) -> LookAhead:
     agent, builder, budget, simulation = parts.config.agent, parts.builder, _budget(act), parts.simulation(act)
     budget = budget._replace(duration=math.ceil(budget.duration * 0.95))  # the rest is for backward induction
-    is_lasting = isinstance(agent.model, slots.Given) and not agent.keeps_values and builder.naming.has_lasting_rows
-    reuse, is_random = act.keeps_graph and is_lasting, act.base == "random"
-    is_timeless = is_random and not isinstance(act.leaf, str) and isinstance(agent.model, slots.Given)
-    horizon = builder.stationary_horizon if is_timeless else 0
+    graph_stays_valid = (
+        isinstance(agent.model, slots.Given) and not agent.keeps_values and builder.naming.has_lasting_rows
+    )
+    reuse, is_random = act.keeps_graph and graph_stays_valid, act.base == "random"
+    ignores_period = is_random and not isinstance(act.leaf, str) and isinstance(agent.model, slots.Given)
+    horizon = builder.stationary_horizon if ignores_period else 0
     play_out = parts.play_out(act)._replace(is_capped=False)
     simulations = math.ceil(act.seconds * _NOMINAL_SIMULATIONS_A_SECOND) if act.seconds else budget.simulations
     plays = min(max(math.isqrt(simulations), 16), 2**16)

@@ -82,7 +82,7 @@ class Parts:
             case slots.Fixed():
                 return self.policy(act.policy, "act", "policy")
             case slots.LookAhead():
-                return lookahead.build(act, lookahead.SearchParts(self.config, self.builder.believed))
+                return lookahead.build(act, lookahead.SearchParts(self.config, self.builder.believed, self.discount))
 
     def learner(self) -> Learner:
         match learn := self.written.learn:

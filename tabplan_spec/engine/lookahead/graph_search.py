@@ -36,22 +36,22 @@ PROGRESS = np.dtype(
         ("root", "i8"),
         ("left", "i8"),  # the steps that count, from the root
         ("seed", "u8"),  # of the graph: the k-th samples of a node's edges have common random numbers
-        ("reach", "i8"),  # the nodes that the next sweep may visit
+        ("sweep_size", "i8"),  # the nodes that the next sweep may visit
         ("valued", "i8"),  # the nodes before this one have had their playout
         ("sweeps", "i8"),
         ("next_sweep", "i8"),  # in simulated steps
-        ("is_idle", "?"),  # playouts repeat the first action, in place of the base policy
+        ("repeats_first", "?"),  # playouts repeat the first action, in place of the base policy
         ("is_noisy", "?"),  # playouts have chance in them
-        ("is_thorough", "?"),  # the next trial is
+        ("samples_all", "?"),  # the next trial samples every action of the states on its path
     ],
     align=True,
 )
 NOVELTY_SLOTS = 1 << 14
-_FIRST_REACH = 32
-_EXPLORING = 0.15
+_FIRST_SWEEP_SIZE = 32
+_EPSILON = 0.15
 """The chance that a trial takes any action in place of the best, with `exploration: 1`. At the root it is trebled."""
 _MOST_REPEATS = 32
-"""How many actions a thorough trial may sample in states that it has already passed through."""
+"""How many actions a trial may sample in states that it has already passed through, if it samples all actions."""
 _LAST_SWEEP = 0.8
 """The share of the budget at which sweeps stop, which leaves time to back their nodes up."""
 _TIE = 1e-9
@@ -100,18 +100,18 @@ class GraphSearch(NamedTuple):
     """By the hash of a variable and its value: the latest walk that met it."""
     progress: NDArray[Any]
 
-    def is_noisy(self, is_idle: bool) -> bool:
-        return not (is_idle and self.has_medians)
+    def is_noisy(self, repeats_first: bool) -> bool:
+        return not (repeats_first and self.has_medians)
 
-    def begin(self, agent: Agent, state: Words, left: int, keeps_graph: bool, is_idle: bool) -> None:
+    def begin(self, agent: Agent, state: Words, left: int, keeps_graph: bool, repeats_first: bool) -> None:
         now, graph = self.progress[0], self.graph
-        now.is_idle = is_idle
-        now.is_thorough = now.is_noisy = self.is_noisy(is_idle)
+        now.repeats_first = repeats_first
+        now.samples_all = now.is_noisy = self.is_noisy(repeats_first)
         is_full = graph.is_nearly_full((len(agent.scratch) + 1) * len(self.listed.outcomes))
         if is_full or not keeps_graph or graph.node_count() == 0:
             graph.clear()
             now.seed, now.valued = agent.acting_rng.bits(), END + 1
-        now.root, now.left, now.reach, now.next_sweep = graph.node_of(state, False, 0), left, _FIRST_REACH, 0
+        now.root, now.left, now.sweep_size, now.next_sweep = graph.node_of(state, False, 0), left, _FIRST_SWEEP_SIZE, 0
         graph.nodes[now.root].sample = now.sweeps = 0
 
     def iterate(self, agent: Agent) -> None:
@@ -126,15 +126,18 @@ class GraphSearch(NamedTuple):
             self.graph.back_up(self.path[each])
         if is_sweep:
             now.sweeps += 1
-            now.reach, now.next_sweep = min(2 * now.reach, len(self.queue)), 3 * clock.simulated_steps - 2 * before
+            now.sweep_size, now.next_sweep = (
+                min(2 * now.sweep_size, len(self.queue)),
+                3 * clock.simulated_steps - 2 * before,
+            )
         else:
-            now.is_thorough = now.is_noisy or self.graph.node_count() == nodes
+            now.samples_all = now.is_noisy or self.graph.node_count() == nodes
 
     def descend(self, agent: Agent) -> tuple[int, int]:
         """One trial. Returns the node not yet expanded at which it stopped, or END; and the length of its `path`.
 
-        A quick trial samples only its own actions, and stops where it has been before. That suits a graph which is
-        still growing and whose leaves have no noise. Otherwise precision matters more, and the trial is thorough.
+        While the graph is still growing and its leaves have no noise, a trial samples only the actions that it takes,
+        and stops where it has been before. Otherwise precision matters more, and it samples all of a state's actions.
         """
         graph, now, progress, length = self.graph, self.progress[0], self.simulation.progress[0], signed(0)
         graph.used[0].walks += 1
@@ -143,16 +146,16 @@ class GraphSearch(NamedTuple):
         while length < min(now.left, len(self.path)):
             node = graph.nodes[unsigned(number)]
             repeats += node.edge_count * (node.mark == mark)
-            if node.is_end or repeats > _MOST_REPEATS * (now.is_thorough and has_sampled):
+            if node.is_end or repeats > (_MOST_REPEATS if now.samples_all and has_sampled else 0):
                 break
             if node.edge_count == 0:
                 return number, length
             node.mark, self.path[length] = mark, number
-            chosen = self.select(agent, node, self.exploration * _EXPLORING * (1 if length else 3))
+            chosen = self.select(agent, node, self.exploration * _EPSILON * (1 if length else 3))
             edge, length = graph.edges[unsigned(chosen)], length + 1
             edge.visits += 1
             has_sampled |= not edge.is_exact
-            number = self.follow(agent, number, chosen, now.is_thorough)
+            number = self.follow(agent, number, chosen, now.samples_all)
             if self.budget.spent(agent, progress.finished + graph.node_count() - now.valued) >= 1:
                 break
         return signed(END), length
@@ -186,14 +189,20 @@ class GraphSearch(NamedTuple):
     def spread_from(self, agent: Agent, start: int, level: int, is_sweep: bool) -> None:
         """Expand nodes breadth first, and back them up in reverse.
 
-        Around a new state it keeps to novel ones. Sweeps take turns to allow one dull state in a row, and any number.
+        Around a new state it keeps to novel ones. Every other sweep may pass through one state in a row that is not
+        novel, and the others through any number.
         """
         graph, now, queue = self.graph, self.progress[0], self.queue
         graph.used[0].walks += 1
-        mark, most, head, tail = graph.used[0].walks, now.reach if is_sweep else self.width, 0, signed(start != END)
+        mark, most, head, tail = (
+            graph.used[0].walks,
+            now.sweep_size if is_sweep else self.width,
+            0,
+            signed(start != END),
+        )
         queue[0], graph.nodes[start].mark, graph.nodes[start].level = start, mark, level
-        patience = 0 if not is_sweep else 1 if now.sweeps & 1 else now.left
-        graph.nodes[start].dullness, stop_at = 0, _LAST_SWEEP if is_sweep else 1.0
+        most_since_novel = 0 if not is_sweep else 1 if now.sweeps & 1 else now.left
+        graph.nodes[start].since_novel, stop_at = 0, _LAST_SWEEP if is_sweep else 1.0
         self.is_novel(start, mark)
         while True:
             self.value_new_nodes(agent)
@@ -204,7 +213,9 @@ class GraphSearch(NamedTuple):
                 self.expand(agent, queue[head])
             head += 1
             agent.clock[0].simulated_steps += 1
-            for each in range(node.first_edge, node.first_edge + node.edge_count * (node.level + 1 < now.left)):
+            if node.level + 1 >= now.left:
+                continue
+            for each in range(node.first_edge, node.first_edge + node.edge_count):
                 cursor = signed(graph.edges[unsigned(each)].outcome)
                 while cursor != NONE and tail < most:
                     outcome = graph.outcomes[unsigned(cursor)]
@@ -212,8 +223,9 @@ class GraphSearch(NamedTuple):
                     child = graph.nodes[unsigned(number)]
                     if child.is_end or child.mark == mark or (child.edge_count and not is_sweep):
                         continue
-                    child.dullness = 0 if patience >= now.left or self.is_novel(number, mark) else node.dullness + 1
-                    if child.dullness <= patience:
+                    counts_as_novel = most_since_novel >= now.left or self.is_novel(number, mark)
+                    child.since_novel = 0 if counts_as_novel else node.since_novel + 1
+                    if child.since_novel <= most_since_novel:
                         queue[tail], child.mark, child.level, tail = number, mark, node.level + 1, tail + 1
         for each in range(head - 1, -1, -1):
             graph.back_up(queue[each])
@@ -269,17 +281,22 @@ class GraphSearch(NamedTuple):
     def draw(self, agent: Agent, number: int, action: int, draws: int, sample: int) -> bool:
         """Put one outcome first in `listed`. Returns whether chance had no part in it.
 
-        In a thorough trial each state has numbers of its own. Otherwise all have the same luck, and it adds up.
+        With `samples_all` each state has random numbers of its own. Otherwise all states share them, so that their
+        sampling errors are correlated.
         """
         model, rng, outcome = self.simulation.model, self.simulation.rng, self.listed.outcomes[0]
         now = self.progress[0]
-        seed = scramble(now.seed + unsigned(number)) if now.is_thorough else now.seed
+        seed = scramble(now.seed + unsigned(number)) if now.samples_all else now.seed
         word = rng.word[0] = scramble(seed + unsigned(sample))
         set_draws(model, draws)
         state, outcome.probability = self.graph.states[unsigned(number)], 1.0
         outcome.reward, outcome.ended = model.simulate_step(agent, state, action, self.listed.states[0], rng)
-        self.listed.states[0, len(state) - 1] *= not self.drops_period
+        self.drop_period(self.listed.states[0])
         return bool(rng.word[0] == word)
+
+    def drop_period(self, state: Words) -> None:
+        if self.drops_period:
+            state[len(state) - 1] = 0
 
     def record(self, agent: Agent, edge: int, state: Words, outcome: Any) -> int:
         """Add an outcome to an edge, and return its node. A sample whose state does not fit is left out."""
@@ -303,27 +320,27 @@ class GraphSearch(NamedTuple):
             if not node.is_end:
                 node.leaf = self.simulation.leaf.evaluate(agent, self.simulation.model, state, NONE)
                 node.value, node.playout, node.span = self.play_out(
-                    agent, state, signed(node.sample), now.is_idle, draws
+                    agent, state, signed(node.sample), now.repeats_first, draws
                 )
         self.simulation.progress[0].finished += graph.node_count() - now.valued
         now.valued = graph.node_count()
 
     def play_out(
-        self, agent: Agent, start: Words, sample: int, is_idle: bool, draws: int
+        self, agent: Agent, start: Words, sample: int, repeats_first: bool, draws: int
     ) -> tuple[float, float, float]:
-        """Follow the base policy; or idle, by repeating the first action. With median draws that soon stands still.
+        """Follow the base policy, or repeat the first action. With median draws, a state that recurs is paid at once.
 
         Returns the return at the graph's discount, the return at the MDP's, and the sum of the latter's weights.
         """
         simulation, model, rows = self.simulation, self.simulation.model, self.simulation.rows
         action, step, ended = signed(NONE), 0, False
-        guide, guide_weight, total, weight, span = 0.0, 1.0, 0.0, 1.0, 0.0
+        graph_total, graph_weight, total, weight, span = 0.0, 1.0, 0.0, 1.0, 0.0
         simulation.start(sample)
         set_draws(model, draws)
         copy_row(start, rows[0])
         while step < simulation.depth - 1 and not ended and self.budget.spent(agent, 0) < 1:
             state, out = rows[step & 1], rows[~step & 1]
-            if is_idle:
+            if repeats_first:
                 chosen = model.action_after(agent, state, NONE)
             else:
                 chosen = self.base.choose_action(agent, model, state, simulation.next_stream())
@@ -331,27 +348,24 @@ class GraphSearch(NamedTuple):
                 action = chosen
                 break
             reward, ended = model.simulate_step(agent, state, chosen, out, simulation.next_stream())
-            out[len(out) - 1] *= not self.drops_period
+            self.drop_period(out)
             agent.clock[0].simulated_steps += 1
             repeats = simulation.depth - 1 - step if draws == MEDIAN and not ended and are_equal(state, out) else 1
-            guide_steps, guide_weight = _discounted(guide_weight, self.graph.discount, repeats)
+            graph_steps, graph_weight = _discounted(graph_weight, self.graph.discount, repeats)
             steps, weight = _discounted(weight, agent.values.discount, repeats)
-            guide, total, span, step = (
-                guide + guide_steps * reward,
-                total + steps * reward,
-                span + steps,
-                step + repeats,
-            )
+            graph_total, total = graph_total + graph_steps * reward, total + steps * reward
+            span, step = span + steps, step + repeats
         leaf = 0.0 if ended else simulation.leaf.evaluate(agent, model, rows[step & 1], action)
-        return guide + guide_weight * leaf, total + weight * leaf, max(span, 1.0)
+        return graph_total + graph_weight * leaf, total + weight * leaf, max(span, 1.0)
 
     def spent(self, agent: Agent) -> float:
         return self.budget.spent(agent, self.simulation.progress[0].finished)
 
     def conclude(self, agent: Agent, tree: Tree) -> int:
-        """Value the root's actions for the steps that are really left, show them in the tree, and return the best.
+        """Value the root's actions for the steps that are really left, and show them in the tree. Returns their number.
 
-        Of equal actions, the graph's own discount prefers the one that pays sooner.
+        The best gets the highest score in `agent.scratch`. Of equal actions, the graph's own discount prefers the one
+        that pays sooner.
         """
         graph, now, discount = self.graph, self.progress[0], agent.values.discount
         root, highest = graph.nodes[now.root], -math.inf

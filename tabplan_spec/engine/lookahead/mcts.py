@@ -1,4 +1,4 @@
-"""The planner `mcts`. It probes whether outcomes repeat, and then grows a graph or shares out rollouts by halving."""
+"""The planner `mcts`: a graph search if a pilot sample shows that outcomes repeat, and otherwise sequential halving."""
 
 from __future__ import annotations
 
@@ -32,14 +32,14 @@ PROGRESS = np.dtype(
         ("rounds", "i8"),  # in each of which every survivor had one rollout
     ]
 )
-_PROBED_STEPS = 8
-_NEAR, _FAR = 0.4, 0.8
-"""Outcomes seldom repeat where a new one is likelier than this, after one step and after the probe's last.
+_PILOT_STEPS = 8
+_UNSEEN_FIRST, _UNSEEN_LAST = 0.4, 0.8
+"""Outcomes seldom repeat where a new one is likelier than this, after one step and after the pilot's last.
 
 Rare rewards are hard for rollouts to find, so with those the higher figure holds after one step too.
 """
-_MOST_PROBING = 0.25
-"""Of a budget of time."""
+_PILOT_SHARE = 0.25
+"""The most that the pilot sample may take of a budget of time."""
 _LEAST_DEPTH = 10
 
 
@@ -107,9 +107,9 @@ class AdaptiveSearch(NamedTuple):
     is_base_random: bool
     may_shorten: bool
     most_unseen: float
-    """Where the probe's last states are new more often, the budget is too small to sample a graph's edges well."""
+    """Where the pilot's last states are new more often, the budget is too small to sample a graph's edges well."""
     samples: Words
-    """[2, plays]: the hashes of the probe's first and last states. The larger the budget, the more plays."""
+    """[2, plays]: the hashes of the pilot's first and last states. The larger the budget, the more plays."""
     progress: NDArray[Any]
 
     def prepare(self, agent: Agent, state: int) -> None:
@@ -128,41 +128,45 @@ class AdaptiveSearch(NamedTuple):
         set_draws(self.simulation.model, IN_TURN)
 
     def choose_search(self, agent: Agent) -> None:
-        """Rollouts need states that never repeat, and a base policy that is of some use or no hope of a graph."""
+        """Halving is used where new states are likely from the first step on.
+
+        It is also used where they are likely only later, if the base policy beats repeating the first action; and
+        where playouts are noisy and the budget is too small to sample a graph's edges well.
+        """
         now, row, left = self.progress[0], self.graph_search.listed.states[0], self.simulation.depth
         copy_row(self.tree.states[ROOT], row)
         if self.horizon:
             left, row[len(row) - 1] = min(left, self.horizon - row[len(row) - 1]), 0
-        near, far, is_dense = self.probe(agent, row, left)
-        is_scattered = far > _FAR and near > (_NEAR if is_dense else _FAR)
-        is_hopeless = self.selection == HALVING or (self.selection == AUTOMATIC and is_scattered)
-        is_idle = self.is_base_random and not is_hopeless and not self.does_base_beat_idling(agent, row)
-        is_race_better = (far > _FAR and not is_idle) or (
-            far > self.most_unseen and self.graph_search.is_noisy(is_idle)
+        unseen_first, unseen_last, is_dense = self.pilot_sample(agent, row, left)
+        mostly_new = unseen_last > _UNSEEN_LAST and unseen_first > (_UNSEEN_FIRST if is_dense else _UNSEEN_LAST)
+        rules_out_graph = self.selection == HALVING or (self.selection == AUTOMATIC and mostly_new)
+        repeats_first = self.is_base_random and not rules_out_graph and not self.base_beats_first_action(agent, row)
+        prefers_halving = (unseen_last > _UNSEEN_LAST and not repeats_first) or (
+            unseen_last > self.most_unseen and self.graph_search.is_noisy(repeats_first)
         )
-        if is_hopeless or (self.selection == AUTOMATIC and is_race_better):
+        if rules_out_graph or (self.selection == AUTOMATIC and prefers_halving):
             now.selection, now.depth = HALVING, left
             if self.may_shorten and is_dense:  # the later rewards of a random policy are mostly noise
                 now.depth = min(left, max(_LEAST_DEPTH, self.samples.shape[1] // 3))
         else:
             now.selection, now.depth = GREEDY, left
-            self.graph_search.begin(agent, row, left, self.reuse, is_idle)
+            self.graph_search.begin(agent, row, left, self.reuse, repeats_first)
 
-    def probe(self, agent: Agent, start: Words, left: int) -> tuple[float, float, bool]:
+    def pilot_sample(self, agent: Agent, start: Words, left: int) -> tuple[float, float, bool]:
         """Play the same few actions many times over.
 
         Returns the chance that the next play meets a new state after one step, and after them all; and whether the
         reward changes at most steps.
         """
         simulation, model, samples = self.simulation, self.simulation.model, self.samples
-        choices, changes, steps = agent.acting_rng.bits(), 0, min(_PROBED_STEPS, left)
+        choices, changes, steps = agent.acting_rng.bits(), 0, min(_PILOT_STEPS, left)
         simulation.start(NONE)
         for play in range(samples.shape[1]):
             state, out, last = simulation.rows[0], simulation.rows[1], 0.0
             copy_row(start, state)
             samples[0, play] = samples[1, play] = 0
             for step in range(steps):
-                if self.budget.spent(agent, 0) > _MOST_PROBING:
+                if self.budget.spent(agent, 0) > _PILOT_SHARE:
                     return 1.0, 1.0, False  # the model is too slow for a graph
                 simulation.rng.word[0] = scramble(choices + unsigned(step))
                 action = self.halving.evaluation.base.choose_action(agent, model, state, simulation.rng)
@@ -174,27 +178,24 @@ class AdaptiveSearch(NamedTuple):
                     break
                 retain_state(model, agent, out)
                 copy_row(out, state)
-                samples[1, play], changes, last = (
-                    self.graph_search.graph.hash_of(out, 0),
-                    changes + (reward != last),
-                    reward,
-                )
+                changes, last = changes + (reward != last), reward
+                samples[1, play] = self.graph_search.graph.hash_of(out, 0)
                 samples[min(step, 1), play] = samples[1, play]
-        return _unseen(samples[0]), _unseen(samples[1]), 2 * changes > _PROBED_STEPS * samples.shape[1]
+        return _unseen(samples[0]), _unseen(samples[1]), 2 * changes > _PILOT_STEPS * samples.shape[1]
 
-    def does_base_beat_idling(self, agent: Agent, state: Words) -> bool:
-        """In four of five pairs of playouts; or by ending far sooner."""
-        clock, losses, idle, idle_steps = agent.clock[0], 0, 0.0, 0
+    def base_beats_first_action(self, agent: Agent, state: Words) -> bool:
+        """Whether the base policy earns more in four of five pairs of playouts, or ends far sooner."""
+        clock, losses, first_value, first_steps = agent.clock[0], 0, 0.0, 0
         for turn in range(10):
             before = clock.simulated_steps
             value = self.graph_search.play_out(agent, state, turn // 2, turn % 2 == 0, COUPLED)[0]
             if turn % 2 == 0:
-                idle, idle_steps = value, clock.simulated_steps - before
-            elif idle_steps > max(4 * (clock.simulated_steps - before), 100):
+                first_value, first_steps = value, clock.simulated_steps - before
+            elif first_steps > max(4 * (clock.simulated_steps - before), 100):
                 return True
             else:
-                losses += value <= idle + 1e-9 * abs(idle)
-            if losses > 1 or self.budget.spent(agent, 0) > 2 * _MOST_PROBING:
+                losses += value <= first_value + 1e-9 * abs(first_value)
+            if losses > 1 or self.budget.spent(agent, 0) > 2 * _PILOT_SHARE:
                 return False
         return True
 

@@ -31,7 +31,7 @@ NODE = np.dtype(
         ("first_edge", "i4"),
         ("edge_count", "i4"),  # 0 until it is expanded
         ("level", "i4"),  # its distance from the root, in the latest breadth-first walk
-        ("dullness", "i4"),  # its distance from the last novel state, in that walk
+        ("since_novel", "i4"),  # its distance from the last novel state, in that walk
         ("sample", "i4"),  # which of an edge's samples first came here
         ("is_end", "?"),
     ],

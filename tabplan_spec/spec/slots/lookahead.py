@@ -170,8 +170,8 @@ class Mcts(MonteCarloSearch):
         yield 2, "If playouts have chance in them, or the graph has stopped growing, sample the other actions too"
         around = ", and those after it that give a variable a new value" if self.evaluation == "width" else ""
         yield 1, f"Expansion: try each action of the first new state{around}"
-        idling = ", or by repeating the first action if that does as well" if self.base == "random" else ""
-        yield 1, f"Simulation: value each state that this adds by following {policy_text(self.base)}{idling}"
+        otherwise = ", or by repeating the first action if that does as well" if self.base == "random" else ""
+        yield 1, f"Simulation: value each state that this adds by following {policy_text(self.base)}{otherwise}"
         over = f"{notation.best}_a" if self.backup == "bellman" else "the mean by visits of"
         yield 1, f"Backup: v(s) ← {over} [the mean, over outcomes, of {notation.reward} + {notation.gamma} v(s′)]"
 

@@ -89,7 +89,7 @@ def test_a_playout_that_stays_put_by_chance_goes_on():
     assert decision("mcts", line, 1, simulations=2).values["on"] == pytest.approx(-40, abs=20)
 
 
-def test_a_budget_too_small_for_the_graph_goes_to_a_race():
+def test_a_budget_too_small_for_the_graph_goes_to_halving():
     world = tp.Mdp.from_simulator(
         lambda state, action, rng: (int(rng.integers(30)), action, False), [0, 1], discount=0.5
     )
