@@ -18,7 +18,21 @@ if TYPE_CHECKING:
     from tabplan_spec.report.page.style import Chart
 
 
-class Viewable:
+class ShownInNotebook:
+    """An answer that a notebook draws."""
+
+    def _repr_html_(self) -> str:
+        return self._page((), None).framed()
+
+    def _page(self, axes: Sequence[str], at: Mapping[str, Any] | None) -> Page:
+        from tabplan_spec.report.page import page_of
+        from tabplan_spec.report.views.slices import Focus
+
+        require_polars()
+        return page_of(self, Focus(tuple(axes), at or {}))
+
+
+class Viewable(ShownInNotebook):
     """`axes` names the variables to draw over; `at` holds variables, or settings of a sweep, at one value each."""
 
     @classmethod
@@ -35,16 +49,6 @@ class Viewable:
     ) -> Path:
         """Write the report: one HTML file, which needs no network."""
         return self._page(axes, at).write(Path(path))
-
-    def _repr_html_(self) -> str:
-        return self._page((), None).framed()
-
-    def _page(self, axes: Sequence[str], at: Mapping[str, Any] | None) -> Page:
-        from tabplan_spec.report.page import page_of
-        from tabplan_spec.report.views.slices import Focus
-
-        require_polars()
-        return page_of(self, Focus(tuple(axes), at or {}))
 
 
 def report_folder(

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, Protocol, cast
 
-from tabplan_spec.api.reports import Viewable
+from tabplan_spec.api.reports import ShownInNotebook, Viewable
 from tabplan_spec.core.limits import Limits
 from tabplan_spec.core.problems import Place, SpecError
 from tabplan_spec.core.progress import Progress
@@ -79,7 +79,7 @@ def solve(
     return Solution.of(solution.solve(task, progress))
 
 
-class Evaluation(evaluation.Evaluation):
+class Evaluation(evaluation.Evaluation, ShownInNotebook):
     """What a policy is worth, beside the optimum. Every value is in the user's own terms."""
 
     @property

@@ -1,6 +1,9 @@
 """Specs to draw, and ways to read back what a chart really shows."""
 
+import base64
+import gzip
 import html.parser
+import re
 
 import polars as pl
 import vl_convert
@@ -73,6 +76,11 @@ def _items(mark, kind):
 
 def texts(chart, frame=None):
     return [item["text"] for item in marks(chart, "text", frame)]
+
+
+def unpacked(output):
+    """The page inside a notebook's output."""
+    return gzip.decompress(base64.b64decode(re.findall(r'atob\("(.*?)"\)', html.unescape(output))[0])).decode()
 
 
 def words_of(page):

@@ -1,14 +1,26 @@
 """The page in a real browser. It is skipped where there is none, but never in CI."""
 
+import io
 import os
+import re
 import shutil
 from contextlib import contextmanager
+from dataclasses import replace
 
+import numpy as np
 import pytest
+from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 import tabplan_spec as tp
+from tabplan_spec.report.page import page_of
+from tabplan_spec.report.page.html import Page, Section
+from tabplan_spec.report.views.text_table import Column, TextTable, words
 from tests.report.drawing import AWKWARD, awkward_table, maze
+
+PHONE = {"width": 380, "height": 700, "has_touch": True, "is_mobile": True}
+A4 = 700
+"""Pixels between the margins."""
 
 
 @pytest.fixture(scope="module")
@@ -21,14 +33,22 @@ def browser():
 
 
 @pytest.fixture(scope="module")
-def report(tmp_path_factory):
-    return tp.run(maze(), workers=1).report(tmp_path_factory.mktemp("report") / "report.html")
+def whole():
+    return page_of(tp.run(maze(), workers=1))
+
+
+@pytest.fixture(scope="module")
+def replay(whole, tmp_path_factory):
+    """A page with one chart, which is drawn much sooner than the whole."""
+    [figure, _] = next(section.blocks for section in whole.sections if section.title == "Replay")
+    page = replace(whole, sections=[Section("Replay", lambda: iter([figure]))])
+    return page.write(tmp_path_factory.mktemp("replay") / "report.html")
 
 
 @contextmanager
-def opened(browser, file, width=1300):
+def opened(browser, file, width=1300, height=900, **device):
     """Whatever is done with the page, it must ask for nothing and complain of nothing."""
-    page, heard = browser.new_page(viewport={"width": width, "height": 900}), []
+    page, heard = browser.new_page(viewport={"width": width, "height": height}, **device), []
     page.on("request", lambda request: heard.append(request.url))
     page.on("console", lambda message: heard.append(message.text))
     page.on("pageerror", lambda error: heard.append(str(error)))
@@ -49,8 +69,8 @@ def marks(picture):
     return sorted(picture.locator("svg path").evaluate_all(described))
 
 
-def test_the_slider_and_the_play_button_change_the_picture(browser, report):
-    with opened(browser, report) as page:
+def test_the_slider_and_the_play_button_change_the_picture(browser, replay):
+    with opened(browser, replay) as page:
         drawn(page)
         picture, slider, step = (page.locator(f"#chart-replay {part}") for part in (".chart", "input", "output"))
         expect(step).to_have_text("step 120")
@@ -67,8 +87,8 @@ def test_the_slider_and_the_play_button_change_the_picture(browser, report):
         expect(step).to_have_text("step 60")
 
 
-def test_a_narrow_window_does_not_scroll_sideways_and_a_chart_can_be_saved(browser, report):
-    with opened(browser, report, width=380) as page:
+def test_a_narrow_window_does_not_scroll_sideways_and_a_chart_can_be_saved(browser, whole, tmp_path):
+    with opened(browser, whole.write(tmp_path / "report.html"), width=380) as page:
         drawn(page)
         assert page.evaluate("document.documentElement.scrollWidth") <= 380
         with page.expect_download() as saved:
@@ -90,8 +110,101 @@ def test_names_stay_text(browser, tmp_path):
         assert page.locator("#bold").count() == 0
 
 
-def test_a_notebook_shows_a_solution_at_its_full_height(browser, tmp_path):
+def test_the_replay_fits_a_projector_and_keeps_the_keyboard(browser, replay):
+    with opened(browser, replay, width=1280, height=720) as page:
+        drawn(page)
+        controls, picture = (page.locator(f"#chart-replay {part}").bounding_box() for part in (".controls", "svg"))
+        assert picture["y"] + picture["height"] - controls["y"] <= 720
+        step = page.locator("#chart-replay output")
+        page.get_by_title("The world changes").click()
+        page.keyboard.press("ArrowRight")
+        expect(step).to_have_text("step 61")
+        for name, then in (("Next frame", "step 62"), ("Previous frame", "step 61")):
+            page.get_by_role("button", name=name).click()
+            expect(step).to_have_text(then)
+        page.locator("#chart-replay svg").click()
+        page.keyboard.press("ArrowLeft")
+        expect(step).to_have_text("step 60")
+        page.keyboard.press("Space")
+        expect(page.get_by_role("button", name="Pause")).to_be_visible()
+
+
+def beside_the_goal(page):
+    """A corner of the first agent's cell, which no arrow covers."""
+    cell = page.locator("#chart-replay .mark-rect.role-mark path").nth(1)
+    cell.scroll_into_view_if_needed()
+    box = cell.bounding_box()
+    return box["x"] + 0.15 * box["width"], box["y"] + 0.15 * box["height"]
+
+
+def test_a_tooltip_follows_the_frame_under_a_resting_pointer(browser, replay):
+    with opened(browser, replay) as page:
+        drawn(page)
+        page.locator("#chart-replay input").focus()
+        page.mouse.move(*beside_the_goal(page))
+        expect(page.locator("#vg-tooltip-element")).to_contain_text(re.compile(r"about 1$"))
+        page.keyboard.press("Home")
+        expect(page.locator("#vg-tooltip-element")).to_contain_text(re.compile(r"about 0$"))
+
+
+def test_a_tap_shows_the_figures_and_another_puts_them_away(browser, replay):
+    with opened(browser, replay, **PHONE) as page:
+        drawn(page)
+        page.touchscreen.tap(*beside_the_goal(page))
+        expect(tip := page.locator("#vg-tooltip-element")).to_contain_text("about")
+        expect(tip).to_be_visible()
+        page.locator("#chart-replay h3").tap()
+        expect(tip).to_be_hidden()
+        seen = "all => all.map(button => button.checkVisibility({opacityProperty: true}))"
+        assert set(page.get_by_role("button").evaluate_all(seen)) == {True}
+
+
+def test_on_a_phone_a_tree_scrolls_and_stays_legible(browser, tmp_path):
+    spec = maze() | {"agents": {"ahead": {"preset": "heuristic-search", "act": {"depth": 5}}}}
+    with opened(browser, tp.decide(spec).report(tmp_path / "report.html"), **PHONE) as page:
+        drawn(page)
+        sizes = "all => all.map(text => parseFloat(getComputedStyle(text).fontSize) * text.getScreenCTM().a)"
+        assert min(page.locator("#chart-tree text").evaluate_all(sizes)) >= 9
+        assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+
+
+@pytest.mark.parametrize("forced_colors", ["none", "active"])
+def test_a_forced_dark_theme_leaves_legends_readable(browser, replay, forced_colors):
+    with opened(browser, replay, color_scheme="dark", forced_colors=forced_colors) as page:
+        page.context.new_cdp_session(page).send("Emulation.setAutoDarkModeOverride", {"enabled": True})
+        drawn(page)
+        label = page.locator("#chart-replay .role-legend-label text").first
+        shades = np.asarray(Image.open(io.BytesIO(label.screenshot())).convert("L"))
+        assert np.ptp(shades) > 150
+
+
+@pytest.mark.parametrize("count", [7, 30])
+def test_every_cell_of_a_printed_table_is_on_the_paper(browser, tmp_path, count):
+    names = words("", ["a name with spaces", "agents.prioritized-sweeping.plan.steps=50"])
+    table = TextTable(names, *(Column(f"regret {at}", ["11,215.25", "-3.50"]) for at in range(count)))
+    file = Page("Wide", None, {}, [Section("Table", lambda: iter([table]))]).write(tmp_path / "report.html")
+    with opened(browser, file, width=A4) as page:
+        page.emulate_media(media="print")
+        edges = """all => all.map(cell => {
+            const range = document.createRange();
+            range.selectNodeContents(cell);
+            const lines = range.getClientRects();
+            return [lines[0].right, lines.length, lines[0].height];
+        })"""
+        right, lines, height = np.array(page.locator("td.figure").evaluate_all(edges)).T
+        assert (
+            len(right) == 2 * count
+            and right.max() <= page.locator(".table").evaluate("box => box.getBoundingClientRect().right") + 1
+        )
+        assert lines.max() == 1 and height.min() >= 9
+
+
+def test_a_notebook_shows_pictures_at_their_full_height_and_names_stay_text(browser, tmp_path):
     (tmp_path / "notebook.html").write_text(tp.solve(awkward_table())._repr_html_(), encoding="utf-8")
     with opened(browser, tmp_path / "notebook.html", width=700) as page:
-        drawn(page.frames[1])
+        frame = page.frame_locator("iframe")
+        expect(frame.locator("h1")).to_have_text(AWKWARD[0])
         page.wait_for_function("frames[0].innerHeight == frames[0].document.body.offsetHeight")
+        widths = frame.locator("figure img").evaluate_all("all => all.map(picture => picture.naturalWidth)")
+        assert len(widths) == 2 and min(widths) > 200
+        assert frame.locator("#bold").count() == 0

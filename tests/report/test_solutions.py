@@ -13,7 +13,7 @@ from tabplan_spec.report.views.plane import Axis, Plane, axes_of
 from tabplan_spec.report.views.slices import Focus
 from tests.calling import tabplan
 from tests.documents import GALLERY
-from tests.report.drawing import AWKWARD, awkward_table, marks, rows_of, texts, words_of
+from tests.report.drawing import AWKWARD, awkward_table, marks, rows_of, texts, unpacked, words_of
 
 
 def grid(rows, **keys):
@@ -163,7 +163,7 @@ def test_variables_may_have_names_that_javascript_has_too():
 
 def test_a_model_without_a_spec_shows_itself_in_a_notebook():
     solution = tp.solve(tp.Mdp.from_arrays(np.ones((2, 1, 1)), np.array([[1.0, 2.0]]), discount=0.5))
-    assert solution._repr_html_().startswith('<iframe srcdoc="&lt;!doctype html&gt;')
+    assert "<h1>Solution</h1>" in unpacked(solution._repr_html_())
     assert "text/html" in solution.charts()["values"]._repr_mimebundle_()
 
 

@@ -1,6 +1,9 @@
 from collections import Counter
 
+import pytest
+
 import tabplan_spec as tp
+from tabplan_spec.report.views.decisions import continuation_table
 from tests.report.drawing import marks, texts, words_of
 
 
@@ -27,3 +30,22 @@ def test_a_deep_tree_is_cut_to_size_in_the_report_of_a_run(tmp_path):
     results = tp.run(corridor(depth=12), workers=1)
     assert "Search tree, ahead" in words_of(results.report(tmp_path / "page.html"))
     assert 16 < len(marks(results.charts()["tree"], "rect")) < 60
+
+
+@pytest.mark.parametrize(
+    ("agent", "is_sampled"),
+    [
+        ("heuristic-search", False),
+        ("mcts", False),
+        ("uct", True),
+        ({"preset": "heuristic-search", "act": {"width": 7}}, True),
+    ],
+)
+def test_only_the_models_own_figures_are_called_probabilities(tmp_path, agent, is_sampled):
+    spec = corridor() | {"agents": {"ahead": agent}}
+    spec["mdp"]["slip"] = 0.4
+    decision = tp.decide(spec)
+    caption = next(text for text in words_of(decision.report(tmp_path / "page.html")) if "on a branch" in text)
+    assert ("is the share of the samples" if is_sampled else "is its probability") in caption
+    assert continuation_table(decision).columns[2].header == ("share of samples" if is_sampled else "probability")
+    assert ("share 0." in decision.dot(), "p 0." in decision.dot()) == (is_sampled, not is_sampled)

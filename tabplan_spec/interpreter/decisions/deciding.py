@@ -173,7 +173,9 @@ class _TreeReader:
         notes = list(self._notes(decision.cut_simulations, untried=len(visits.keys() - values.keys())))
         decision = replace(decision, simulations=summary.simulations, nodes=summary.nodes, depth=summary.depth)
         decision = replace(decision, values=values, errors=errors, visits=visits, notes=notes)
-        return replace(decision, continuation=self._continuation(), branches=self._branches(max(nodes, 1)))
+        decision = replace(decision, continuation=self._continuation(), branches=self._branches(max(nodes, 1)))
+        is_sampled = self._unfolding.has_sampled_outcomes if self._unfolding else summary.is_sampled
+        return replace(decision, has_sampled_outcomes=is_sampled)
 
     def _notes(self, cuts: int, untried: int) -> Iterator[str]:
         if cuts:

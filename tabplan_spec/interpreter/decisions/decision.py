@@ -65,6 +65,8 @@ class Decision:
     real_steps: int = 0
     """The agent's experience before this decision."""
     continuation: list[Move] = field(default_factory=list)
+    has_sampled_outcomes: bool = False
+    """Whether a `chance` in `continuation` or `tree()` may be a share of samples, and not the model's probability."""
     optimal_values: dict[Any, float] = field(default_factory=dict)
     """The exact value of each action, with optimal play after it; empty where the MDP was not solved."""
     loss: float | None = None
@@ -100,13 +102,14 @@ class Decision:
         from tabplan_spec.mdp.tables.graph import SIGNATURE, dot
 
         graph, paid = self.tree(), "cost" if self.costs else "reward"
+        chance = "share" if self.has_sampled_outcomes else "p"
         graph.graph.update(SIGNATURE, rankdir="LR")
         for _, data in graph.nodes(data=True):
             style = _action_style(data) if data["kind"] == "action" else _state_style(data)
             data.clear()
             data.update(style)
         for *_, data in graph.edges(data=True):
-            label = f"p {data['chance']:.3g}\n{paid} {data['reward']:.4g}" if data else None
+            label = f"{chance} {data['chance']:.3g}\n{paid} {data['reward']:.4g}" if data else None
             data.clear()
             data.update({"label": label} if label else {"arrowhead": "none"})
         return dot(graph)

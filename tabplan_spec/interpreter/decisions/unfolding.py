@@ -14,6 +14,7 @@ class Unfolding:
         self._waiting = {ROOT: int(search.graph_search.progress["root"][0])}
         """The graph's node for each of the tree's that has no actions yet."""
         self._tree.used[0] = 1, 0
+        self.has_sampled_outcomes = False
 
     def unfold(self, number: int, level: int) -> None:
         """The root keeps the values by which the choice was made."""
@@ -27,6 +28,7 @@ class Unfolding:
         shown["child"], shown["mean"] = NONE, shown["mean"] if number == ROOT else edges["value"]
         node["first_edge"], node["edge_count"], node["visits"] = first, len(edges), shown["visits"].sum()
         used["edges"] += len(edges)
+        self.has_sampled_outcomes |= not edges["is_exact"].all()
         for position, edge in enumerate(edges):
             cursors = [int(edge["outcome"])]
             while (following := int(graph.outcomes["next"][cursors[-1]])) != NONE:

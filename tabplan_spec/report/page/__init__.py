@@ -5,9 +5,11 @@ from pathlib import Path
 from tabplan_spec.core.problems import file_error
 from tabplan_spec.experiment import Results, load_results
 from tabplan_spec.experiment.folder import MANIFEST
+from tabplan_spec.report.page.evaluations import evaluation_page
 from tabplan_spec.report.page.html import Page
 from tabplan_spec.report.page.solutions import solution_page, stored_solution_page
 from tabplan_spec.report.views.slices import Focus
+from tabplan_spec.solvers.evaluation import Evaluation
 from tabplan_spec.solvers.solution import Solution
 from tabplan_spec.solvers.solution_folder import SOLUTION
 
@@ -15,9 +17,11 @@ FILE = "report.html"
 
 
 def page_of(answer: object, focus: Focus = Focus()) -> Page:
-    """The report of some `Results`, a `Solution` or a `Decision`. A solution's does not wait for the agents' code."""
+    """Of `Results`, a `Solution`, an `Evaluation` or a `Decision`. An exact answer's does not load the agents' code."""
     if isinstance(answer, Solution):
         return solution_page(answer, focus)
+    if isinstance(answer, Evaluation):
+        return evaluation_page(answer)
     from tabplan_spec.interpreter.decisions.decision import Decision
     from tabplan_spec.report.page.experiments import experiment_page
     from tabplan_spec.report.page.trees import decision_page

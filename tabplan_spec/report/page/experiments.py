@@ -31,6 +31,7 @@ from tabplan_spec.report.views.experiments import (
 )
 from tabplan_spec.report.views.numbers import span, spread, with_interval
 from tabplan_spec.report.views.slices import Focus
+from tabplan_spec.report.views.verdicts import outcome
 from tabplan_spec.report.views.wording import sentences, shortened, written_settings
 from tabplan_spec.solvers.solution import Task, solve
 from tabplan_spec.spec import slots
@@ -59,7 +60,8 @@ def experiment_page(results: Results, focus: Focus) -> Page:
         Section("The optimum", lambda: _unless_unreadable(_optimum(results, drawn[0])), brief=False),
         Section("Agents", lambda: _unless_unreadable(_agents(results, drawn)), brief=False),
     ]
-    return Page(results.title or "Experiment", results.description, _facts(results), sections, _source(results))
+    title, found = results.title or "Experiment", outcome(results, arms)
+    return Page(title, results.description, _facts(results), sections, _source(results), found)
 
 
 def _facts(results: Results) -> dict[str, str]:
@@ -164,7 +166,7 @@ def _comparison(results: Results, arms: Sequence[Arm]) -> Iterator[Block]:
         pairs = pairs.unique("ahead", keep="first", maintain_order=True)
     if len(pairs := pairs.filter(pl.col("mean").is_finite(), quantity=pl.col("quantity").first())):
         yield _differences(pairs, arms[0].costs)
-    if len(arms) == len(results.arms) <= _MOST_PAIRS and (found := verdicts(results)):
+    if 2 < len(arms) == len(results.arms) <= _MOST_PAIRS and (found := verdicts(results)):
         yield Note("\n".join(found))
 
 

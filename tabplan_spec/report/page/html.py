@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import html
+import base64
+import gzip
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from functools import cache, cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
+from urllib.parse import quote
 
 import altair as alt
 import jinja2
@@ -82,6 +84,8 @@ class Page:
     sections: Sequence[Section]
     source: str = field(default="", repr=False)
     """The spec, as text."""
+    verdict: Sequence[str] = ()
+    """The main finding, which stands under the title; and then any sentences that go with it."""
 
     @property
     def charts(self) -> Charts:
@@ -91,16 +95,17 @@ class Page:
         """Only an earlier report is ever replaced, and only by a whole one."""
         hint = "move it away, or write the report elsewhere with `tabplan report DIR --out FILE`"
         check_replaceable(path, _SIGNATURE, hint)
-        text = self._html(self.sections, self.source)
+        text = self._html(self.sections, self.source, _vega())
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing_file(path) as file:
             file.write(text.encode(errors="replace"))
         return path
 
     def framed(self) -> str:
-        """For a notebook, whose own styles and scripts a frame keeps apart from ours."""
-        text = html.escape(self._html([section for section in self.sections if section.brief], ""))
-        return f'<iframe srcdoc="{text}" style="width: 100%; height: 640px; border: 0"></iframe>'
+        """For a notebook, which stores every output: it has pictures in place of Vega, and is compressed."""
+        text = self._html([section for section in self.sections if section.brief], "", None)
+        packed = base64.b64encode(gzip.compress(text.encode(errors="replace"), mtime=0)).decode()
+        return _templates().get_template("notebook.html").render(title=self.title, packed=packed)
 
     def export(self, folder: Path, format: Format) -> list[Path]:
         folder.mkdir(parents=True, exist_ok=True)
@@ -109,9 +114,9 @@ class Page:
             chart.save(path, scale_factor=2 if format == "png" else 1)
         return list(paths)
 
-    def _html(self, sections: Sequence[Section], source: str) -> str:
+    def _html(self, sections: Sequence[Section], source: str, vega: str | None) -> str:
         shown = [section for section in sections if section.blocks]
-        return _template().render(page=self, sections=shown, source=source, vega=_vega())
+        return _templates().get_template("page.html").render(page=self, sections=shown, source=source, vega=vega)
 
 
 class Charts(Mapping[str, Chart]):
@@ -140,7 +145,7 @@ class Charts(Mapping[str, Chart]):
 
 
 @cache
-def _template() -> jinja2.Template:
+def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("tabplan_spec.report.page"),
         autoescape=True,
@@ -153,8 +158,26 @@ def _template() -> jinja2.Template:
         kind=lambda block: type(block).__name__,
         anchor=lambda title: re.sub(r"\W+", "-", title.lower()),
         vega_lite=_vega_lite,
+        picture=_picture,
+        letters=_letters,
     )
-    return environment.get_template("page.html")
+    return environment
+
+
+def _letters(table: TextTable) -> int:
+    """How wide a table is at least, in letters: lines break between words, but never within a figure."""
+    width = 0
+    for column in table.columns:
+        unbroken = column.cells if column.is_numeric else " ".join(column.cells).split()
+        width += 2 + max(map(len, [*column.header.split(), *unbroken]), default=0)
+    return width
+
+
+def _picture(chart: Chart) -> str:
+    """As the address of an image. It is left as text, which compresses far better than Base64."""
+    import vl_convert
+
+    return "data:image/svg+xml," + quote(vl_convert.vegalite_to_svg(_vega_lite(chart), _VEGA_LITE), safe=" /=:,;()")
 
 
 def _vega_lite(chart: Chart) -> dict[str, Any]:

@@ -17,7 +17,17 @@ from tabplan_spec.experiment import Arm, Results
 from tabplan_spec.interpreter.checks.compatibility import needs_table
 from tabplan_spec.interpreter.trace import Trace
 from tabplan_spec.mdp import Mdp
-from tabplan_spec.report.page.cells import ANGLES, ARROW, DEGREES, cell_size, plot_on, terrain, terrain_layers, tiles
+from tabplan_spec.report.page.cells import (
+    ANGLES,
+    ARROW,
+    DEGREES,
+    Steps,
+    cell_size,
+    plot_on,
+    terrain,
+    terrain_layers,
+    tiles,
+)
 from tabplan_spec.report.page.html import Block, Figure, Note
 from tabplan_spec.report.page.style import (
     COOL,
@@ -49,6 +59,10 @@ _WORK = 150_000_000
 _PAIRS_READ = 40_000_000
 _SECONDS = 8.0
 """For agents that think so long over a step that no count of steps would do."""
+_SCREEN = 1080, 560
+"""The pixels that a 720p projector has left beside the legend and below the controls."""
+_MARGIN, _AXIS = 40, 45
+"""Pixels round a panel for its titles, and for its axes if it has any."""
 _DIGITS = string.ascii_letters + string.digits + "-_"
 _NONE = len(_DIGITS) ** 2 - 1
 _TIED_ARROW = "M0,-1.3L0.42,-0.62L0.1,-0.7L0.1,0.1L-0.1,0.1L-0.1,-0.7L-0.42,-0.62Z"
@@ -59,17 +73,26 @@ class _Layout:
     """The size of a cell and the scales of colour, which all the runs share."""
 
     def __init__(self, runs: Sequence[Recording], has_bonus: bool, title: str) -> None:
-        across, down = runs[0].plane.shape
-        is_wide = across > max(2.5 * down, 10)
-        self.columns = min(len(runs), 2 if is_wide or len(runs) == 4 else 3)
-        size = {1: (760, 440), 2: (500, 360), 3: (342, 340)}[self.columns]
-        self.steps = min(cell_size(run.plane, *size) for run in runs)
-        self.height = self.steps[1] * max(run.plane.shape[1] for run in runs)
+        self.is_stacked = has_bonus and len(runs) > 1
+        """Tau is below each run's values. A run on its own has it beside them."""
+        sizes = {columns: self._steps(runs, columns, has_bonus) for columns in range(len(runs), 0, -1)}
+        self.columns = max(sizes, key=lambda columns: math.prod(sizes[columns]))
+        self.steps = sizes[self.columns]
+        height = self.steps[1] * max(run.plane.shape[1] for run in runs)
+        self.legend_height = height // 2 - 20 if has_bonus and not self.is_stacked else height
         values = np.concatenate([frame.values for run in runs for frame in run.frames])
         self.values = Shading(title, *extent(values)) if np.isfinite(values).any() else None
         longest = max(extent([frame.tau for frame in run.frames])[1] for run in runs)
         self.longest = max(longest, 1.0) if has_bonus else None
         """The greatest tau, if tau is shown."""
+
+    def _steps(self, runs: Sequence[Recording], columns: int, has_bonus: bool) -> Steps:
+        """The largest cells with which all the panels, in so many columns, are on the screen at once."""
+        across = columns * (2 if has_bonus and not self.is_stacked else 1)
+        down = math.ceil(len(runs) / columns) * (2 if self.is_stacked else 1)
+        margin = _MARGIN + (0 if runs[0].plane.is_map else _AXIS)
+        width, height = _SCREEN[0] // across - margin, _SCREEN[1] // down - margin
+        return min(cell_size(run.plane, width, height) for run in runs)
 
 
 def replay(results: Results, arms: Sequence[Arm]) -> Iterator[Block]:
@@ -140,8 +163,9 @@ def _caption(run: Recording, layout: _Layout, has_kappa: bool) -> str:
         which = "τ is the real steps since the longest-untried action was tried"
         if run.has_wedges:
             which = "each move's wedge shows τ, the real steps since it was tried"
-        added = ": an agent with a bonus adds κ√τ to it, until it is worth trying again" if has_kappa else ""
-        parts.append(f"Below, {which}{added}.")
+        parts.append(f"In the orange panels, {which}.")
+        if has_kappa:
+            parts.append("A bonus that is given as a number κ adds κ√τ to an action, until it is worth trying again.")
     return sentences(*parts, "States that share a cell are averaged." if run.is_pooled and layout.values else "")
 
 
@@ -163,7 +187,8 @@ def _column(arm: Arm, run: Recording, bonus: float, layout: _Layout) -> Chart:
         f"τ up to {tau:,.0f}  ·  " + (f"bonus up to {numeral(bonus * tau**0.5, 2)}" if bonus else otherwise)
         for tau in longest
     ]
-    return alt.vconcat(above, _panel(run, layout, [_tau_layer(run, layout, bonus)], status, INK), spacing=12)
+    taus = _panel(run, layout, [_tau_layer(run, layout, bonus)], status, INK)
+    return alt.vconcat(above, taus, spacing=12) if layout.is_stacked else alt.concat(above, taus, columns=2)
 
 
 def _panel(run: Recording, layout: _Layout, layers: list[Chart], status: list[str], ink: str) -> Chart:
@@ -220,7 +245,7 @@ def _value_layers(run: Recording, layout: _Layout) -> list[Chart]:
         value=f"{_decoded('levels')} == {_NONE} ? null : {shading.low!r} + {unit!r} * {_decoded('levels')}",
         tip="datum.place + (isValid(datum.value) ? '\\nabout ' + format(datum.value, ',.3~r') : '')",
     )
-    fill = shading.fill(layout.height) if layout.values else alt.value(COOL[1])
+    fill = shading.fill(layout.legend_height) if layout.values else alt.value(COOL[1])
     layers = [tiles(base, layout.steps).encode(color=fill, tooltip=TIP)]
     if run.has_moves and layout.values:
         count = 4 if run.has_wedges else len(ANGLES)
@@ -256,7 +281,7 @@ def _tau_layer(run: Recording, layout: _Layout, bonus: float) -> Chart:
         )
     )
     scale = alt.Scale(type="sqrt", domain=(np.linspace(0, 1, len(WARM)) ** 2 * longest).tolist(), range=list(WARM))
-    length = legend_length(layout.height)
+    length = legend_length(layout.legend_height)
     fill = alt.Fill("tau:Q", scale=scale, legend=alt.Legend(title="τ", gradientLength=length, tickCount=3, format=",d"))
     if not run.has_wedges:
         return tiles(base, layout.steps).encode(fill, TIP)

@@ -14,7 +14,7 @@ from tabplan_spec.interpreter.decisions.decision import Decision
 from tabplan_spec.report.page.html import Block, Figure, Page, Section, warnings
 from tabplan_spec.report.page.networks import Edge, Node, action_node, network, state_node
 from tabplan_spec.report.page.style import BLUE, GREY, numeral
-from tabplan_spec.report.views.decisions import estimates_table
+from tabplan_spec.report.views.decisions import chance_name, estimates_table, verdict
 from tabplan_spec.report.views.wording import reward_name, shortened
 
 _MOST_LEAVES = 16
@@ -34,12 +34,11 @@ def decision_page(decision: Decision) -> Page:
         if decision.values:
             yield estimates_table(decision, _MOST_ROWS)
 
-    facts = {"state": str(decision.state), "action": str(decision.action)}
-    if decision.simulations:
-        facts["simulations"] = f"{decision.simulations:,}"
+    facts = {"simulations": f"{decision.simulations:,}"} if decision.simulations else {}
+    found = [f"In {decision.state}, {decision.agent} takes {decision.action}."]
     if decision.loss is not None:
-        facts["loss against the best action"] = numeral(decision.loss)
-    return Page(f"A decision of {decision.agent}", None, facts, [Section("Decision", blocks)])
+        found.append(verdict(decision))
+    return Page(f"A decision of {decision.agent}", None, facts, [Section("Decision", blocks)], verdict=found)
 
 
 def tree_figure(decision: Decision) -> Figure | None:
@@ -56,13 +55,18 @@ def tree_figure(decision: Decision) -> Figure | None:
         start, end = nodes[parent].at + nodes[parent].half.real, nodes[child].at - nodes[child].half.real
         middle = (start.real + end.real) / 2
         points = [start, complex(middle, start.imag), (start + end) / 2, complex(middle, end.imag), end]
-        nodes[child].tip += f"\n{reward_name(decision.costs)} {numeral(facts['reward'])}" if facts else ""
+        if facts:
+            nodes[child].tip += f"\n{chance_name(decision)} {numeral(facts['chance'], 3)}"
+            nodes[child].tip += f"\n{reward_name(decision.costs)} {numeral(facts['reward'])}"
         is_best = tree.nodes[parent if facts else child]["best"]
         text = numeral(facts["chance"], 2) if facts and facts["chance"] < 1 else ""
         edges.append(Edge(points, BLUE if is_best else GREY, 1 + 5 * weights[child], text, has_head=False))
     visits = " and, in brackets, their visits" if any("visits" in facts for _, facts in tree.nodes(data=True)) else ""
     caption = f"Dark boxes are states. Light boxes are actions, with their estimates{visits}."
-    caption += " Blue is the best action in each state; a number on a branch is its probability."
+    caption += " Blue is the best action in each state."
+    if any(edge.text for edge in edges):
+        share = "the share of the samples that went that way, which only estimates its probability"
+        caption += f" A number on a branch is {share if decision.has_sampled_outcomes else 'its probability'}."
     if (shown := sum(tree.nodes[node]["kind"] == "state" for node in tree)) < decision.nodes:
         caption += f" Of {counted(decision.nodes, 'state')} in the tree, the {shown} most explored are drawn."
     return Figure("tree", "Search tree", network(list(nodes.values()), edges, "basis"), caption)

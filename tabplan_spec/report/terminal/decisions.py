@@ -8,9 +8,7 @@ from tabplan_spec.core.wording import counted
 from tabplan_spec.interpreter.decisions.decision import Decision
 from tabplan_spec.report.terminal.blocks import print_notes, print_title, section
 from tabplan_spec.report.terminal.printing import console, visible
-from tabplan_spec.report.views.decisions import continuation_table, estimates_table, phases_table
-from tabplan_spec.report.views.numbers import number
-from tabplan_spec.report.views.wording import shortfall
+from tabplan_spec.report.views.decisions import continuation_table, estimates_table, phases_table, verdict
 
 
 def print_decision(decision: Decision, title: str | None, rows: int, dot: Path | None) -> None:
@@ -27,7 +25,7 @@ def print_decision(decision: Decision, title: str | None, rows: int, dot: Path |
     if decision.continuation:
         section("Most likely continuation", continuation_table(decision))
     if decision.loss is not None:
-        section("", _verdict(decision))
+        section("", Text(visible(verdict(decision)), "bold" if decision.loss else "bold green"))
     print_notes(decision.notes)
     if dot:
         section("", Text(visible(f"Wrote the tree to {dot}")))
@@ -44,10 +42,3 @@ def _effort(decision: Decision) -> str:
     if decision.real_steps:
         facts.append(f"after learning for {counted(decision.real_steps, 'real step')}")
     return ", ".join([*facts, f"{decision.seconds:.2g} s" if decision.seconds >= 0.001 else "under 1 ms"])
-
-
-def _verdict(decision: Decision) -> Text:
-    if not decision.loss:
-        return Text("This choice is optimal.", "bold green")
-    gap = shortfall(decision.costs, number(decision.loss))
-    return Text(f"This choice {gap} the optimal one, {visible(decision.optimal_action)}.", "bold")

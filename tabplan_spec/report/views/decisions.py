@@ -6,9 +6,20 @@ from tabplan_spec.core.wording import counted
 from tabplan_spec.interpreter.decisions.decision import Decision, Phases
 from tabplan_spec.report.views.numbers import aligned, formatter, number
 from tabplan_spec.report.views.text_table import Column, TextTable, words
-from tabplan_spec.report.views.wording import reward_name, value_name
+from tabplan_spec.report.views.wording import reward_name, shortfall, value_name
 
 _MOST_PLAYOUT_STATES = 8
+
+
+def chance_name(decision: Decision) -> str:
+    return "share of samples" if decision.has_sampled_outcomes else "probability"
+
+
+def verdict(decision: Decision) -> str:
+    """For a decision whose `loss` is known."""
+    if not decision.loss:
+        return "This choice is optimal."
+    return f"This choice {shortfall(decision.costs, number(decision.loss))} the optimal one, {decision.optimal_action}."
 
 
 def estimates_table(decision: Decision, most: int) -> TextTable:
@@ -36,7 +47,7 @@ def continuation_table(decision: Decision) -> TextTable:
     return TextTable(
         words("action", [str(move.action) for move in moves]),
         words("next state", [f"{move.state} (end)" if move.ended else str(move.state) for move in moves]),
-        Column("probability", [f"{move.chance:.0%}" if move.chance >= 0.01 else "<1%" for move in moves]),
+        Column(chance_name(decision), [f"{move.chance:.0%}" if move.chance >= 0.01 else "<1%" for move in moves]),
         Column(reward_name(decision.costs), aligned([move.reward for move in moves])),
     )
 

@@ -175,7 +175,7 @@ def total_tables(results: Results, arms: Sequence[Arm], most: int, *, medians: b
         groups.setdefault(quantity_name(summary[arm.index]["quantity"], arm.costs), []).append(arm)
     for quantity, group in groups.items():
         rows = [summary[arm.index] for arm in group]
-        mean, margin, middle, optimum, regret = _cells(rows, "mean", "margin", "median", "optimum", "regret")
+        mean, margin, middle, optimum, regret = estimate_cells(rows, "mean", "margin", "median", "optimum", "regret")
         cuts = [f"{row['cut_episodes']:,} of {row['episodes']:,}" if row["cut_episodes"] else "" for row in rows]
         yield TextTable(
             words("", [arm.name for arm in group]),
@@ -191,7 +191,9 @@ def total_tables(results: Results, arms: Sequence[Arm], most: int, *, medians: b
     totals = results.totals.filter(of_arms(shown))
     measures = totals.filter(totals["quantity"].str.starts_with(MEASURE)).sort("quantity", "arm")
     if len(measures):
-        parts = [_cells(part.to_dicts(), "mean", "margin", "optimum") for part in measures.partition_by("quantity")]
+        parts = [
+            estimate_cells(part.to_dicts(), "mean", "margin", "optimum") for part in measures.partition_by("quantity")
+        ]
         yield TextTable(
             words("measure", [name.removeprefix(MEASURE) for name in measures["quantity"]]),
             words("", [results.arms[index].name for index in measures["arm"]]),
@@ -205,10 +207,10 @@ def total_tables(results: Results, arms: Sequence[Arm], most: int, *, medians: b
 def verdicts(results: Results) -> list[str]:
     """A sentence on each arm and the one ranked next, which is its first row as the one ahead."""
     rows = results.differences.unique("ahead", keep="first", maintain_order=True).to_dicts()
-    return [_verdict(row, results.arms[row["ahead"]]) for row in rows]
+    return [verdict(row, results.arms[row["ahead"]]) for row in rows]
 
 
-def _cells(rows: Sequence[Row], *keys: str) -> list[list[str]]:
+def estimate_cells(rows: Sequence[Row], *keys: str) -> list[list[str]]:
     """A column for each key, to the digits that the usual interval supports, unless a row would then read as 0."""
     rows = [{**row, "margin": margin_of(row["low"], row["high"])} for row in rows]
     usual = median([row["margin"] for row in rows if row["margin"]] or [0.0])
@@ -226,7 +228,7 @@ def _quantiles(row: Row) -> str:
     return with_interval(None, row["q05"], row["q95"])[1] if row["runs"] >= _RUNS_FOR_QUANTILES else ""
 
 
-def _verdict(row: Row, arm: Arm) -> str:
+def verdict(row: Row, arm: Arm) -> str:
     ahead, behind, quantity = row["ahead_name"], row["behind_name"], quantity_name(row["quantity"], arm.costs)
     if row["quantity"].startswith(MEASURE):
         quantity += " (less counts as better)"
@@ -237,9 +239,10 @@ def _verdict(row: Row, arm: Arm) -> str:
         return f"{ahead} and {behind} tie in {quantity} in every run."
     if not interval:
         return f"{ahead} is ahead of {behind} by {lead} in {quantity}, but one run cannot tell that from chance."
+    interval = f"(95% interval: {interval})"
     if row["decided"]:
-        return f"{ahead} is ahead of {behind} by {lead} in {quantity} (95%: {interval})."
-    return f"{arm.runs:,} runs cannot tell {ahead} from {behind}: the lead in {quantity} is {lead} (95%: {interval})."
+        return f"{ahead} is ahead of {behind} by {lead} in {quantity} {interval}."
+    return f"{arm.runs:,} runs cannot tell {ahead} from {behind}: the lead in {quantity} is {lead} {interval}."
 
 
 def results_as_data(results: Results) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 "use strict";
 
+const PAPER_WIDTH = 660; // in pixels; a wider chart would be printed with tiny text
+
 async function draw(figure) {
   const holder = figure.querySelector(".chart");
   const spec = JSON.parse(figure.querySelector("script").textContent);
@@ -8,15 +10,22 @@ async function draw(figure) {
     Object.assign(spec, { width: holder.clientWidth, autosize: { type: "fit-x", contains: "padding" } });
     if (spec.height > 250) spec.height = Math.max(spec.height, spec.width / 3); // a wide curve should not lie flat
   }
-  if (spec.concat) spec.columns = Math.min(spec.columns, Math.ceil(innerWidth / 420));
+  for (const part of [spec, ...(spec.concat ?? [])]) {
+    if (part.concat) part.columns = Math.min(part.columns, Math.ceil(innerWidth / 420));
+  }
   if (innerWidth < 520) spec.config.legend.layout = { top: { direction: "vertical", margin: 2 } };
   const { view } = await vegaEmbed(holder, spec, { renderer: "svg", actions: false });
-  if (isFluid) new ResizeObserver(() => view.width(holder.clientWidth).runAsync()).observe(holder);
+  for (const side of ["width", "height"]) holder.style.setProperty(`--${side}`, holder.querySelector("svg").getAttribute(side));
+  if (isFluid) {
+    const fit = (most) => view.width(Math.min(holder.clientWidth, most)).runAsync();
+    new ResizeObserver(() => fit(Infinity)).observe(holder);
+    addEventListener("beforeprint", () => fit(PAPER_WIDTH));
+    addEventListener("afterprint", () => fit(Infinity));
+  }
   for (const button of figure.querySelectorAll(".save button")) {
     button.onclick = () => save(view, figure.id.replace("chart-", ""), button.textContent.toLowerCase());
   }
-  const controls = figure.querySelector(".controls");
-  if (controls) replay(view, controls);
+  if (figure.classList.contains("replay")) replay(view, figure);
 }
 
 async function save(view, name, format) {
@@ -24,15 +33,44 @@ async function save(view, name, format) {
   Object.assign(document.createElement("a"), { href, download: `${name}.${format}` }).click();
 }
 
-function replay(view, controls) {
+// Vega works out a tooltip only when the pointer moves. A finger does not move, and nor does a resting mouse while a
+// replay changes under it, so then we report a move to where the pointer already is.
+let pointer = null, pointedAt = null;
+
+function hideTooltip() {
+  pointedAt?.dispatchEvent(new PointerEvent("pointerout", { bubbles: true }));
+  document.getElementById("vg-tooltip-element")?.classList.remove("visible");
+}
+
+function refreshTooltip() {
+  hideTooltip();
+  pointedAt = pointer && document.elementFromPoint(pointer.clientX, pointer.clientY);
+  for (const type of ["pointerover", "pointermove"]) pointedAt?.dispatchEvent(new PointerEvent(type, { ...pointer, bubbles: true }));
+}
+
+function follow({ clientX, clientY }) {
+  pointer = { clientX, clientY };
+}
+
+addEventListener("pointermove", follow);
+addEventListener("click", (event) => {
+  if (event.detail === 0) return; // a key has pressed a button
+  follow(event);
+  refreshTooltip();
+});
+addEventListener("pointercancel", hideTooltip); // a finger has begun to scroll
+document.documentElement.addEventListener("mouseleave", () => (pointer = null));
+
+function replay(view, figure) {
+  const controls = figure.querySelector(".controls");
   const steps = JSON.parse(controls.dataset.steps), last = steps.length - 1;
-  const [button, slider, output, speed] = controls.querySelectorAll("button, input, output, select");
+  const [button, slider, output, speed] = controls.querySelectorAll(".play, input, output, select");
   let timer = null;
 
   function show(frame) {
     slider.value = frame;
     output.value = `step ${steps[frame].toLocaleString("en")}`;
-    view.signal("frame", frame).runAsync();
+    view.signal("frame", frame).runAsync().then(refreshTooltip);
   }
   function pause() {
     clearTimeout(timer);
@@ -50,26 +88,33 @@ function replay(view, controls) {
   }
   function jump(frame) {
     pause();
-    show(frame);
+    show(Math.min(Math.max(frame, 0), last));
   }
 
   button.onclick = () => (timer === null ? play(slider.valueAsNumber % last) : pause());
   slider.oninput = () => jump(slider.valueAsNumber);
+  for (const each of controls.querySelectorAll("[data-by]")) {
+    each.onclick = () => jump(slider.valueAsNumber + Number(each.dataset.by));
+  }
+  figure.onkeydown = (event) => {
+    if (event.target === speed || event.altKey || event.ctrlKey || event.metaKey) return;
+    const by = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+    if (by) jump(slider.valueAsNumber + by);
+    else if (event.key === " " && event.target.tagName !== "BUTTON") button.onclick();
+    else return;
+    event.preventDefault();
+  };
   for (const step of JSON.parse(controls.dataset.marks)) {
     const frame = steps.indexOf(step);
-    const mark = Object.assign(document.createElement("i"), { textContent: "▼", title: "The world changes" });
+    const mark = Object.assign(document.createElement("button"), { textContent: "▼", title: "The world changes" });
     mark.style.setProperty("--along", frame / last);
-    mark.onclick = () => jump(frame);
+    mark.onclick = () => {
+      jump(frame);
+      slider.focus();
+    };
     slider.after(mark);
   }
   show(view.signal("frame"));
 }
 
-Promise.all([...document.querySelectorAll("figure")].map(draw)).then(() => {
-  document.body.dataset.drawn = "";
-  // In a notebook the page sits in a frame, which should be as tall as the page is.
-  if (window.frameElement) {
-    new ResizeObserver(() => (frameElement.style.height = `${document.body.offsetHeight}px`)).observe(document.body);
-    document.querySelector("nav")?.remove();
-  }
-});
+Promise.all([...document.querySelectorAll("figure")].map(draw)).then(() => (document.body.dataset.drawn = ""));

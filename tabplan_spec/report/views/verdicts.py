@@ -1,0 +1,71 @@
+"""Who wins an experiment, and by how much, in sentences."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from tabplan_spec.experiment import Arm, Results
+from tabplan_spec.report.views.experiments import Row, best_first, estimate_cells, quantity_name, share_a_world, verdict
+from tabplan_spec.report.views.numbers import number, span
+from tabplan_spec.report.views.wording import OPTIMAL, sentences
+
+_MOST_NAMED = 4
+
+
+def outcome(results: Results, arms: Sequence[Arm]) -> list[str]:
+    """The main finding on these arms, and then the figures that give it a scale."""
+    summary, indices = results.summary.to_dicts(), [arm.index for arm in arms]
+    pairs = results.differences.filter(pl.col("ahead").is_in(indices), pl.col("behind").is_in(indices)).to_dicts()
+    leads: dict[tuple[int, ...], Row] = {(row["ahead"], row["behind"]): row for row in pairs}
+    worlds: dict[object, list[Arm]] = {}
+    for arm in arms:
+        worlds.setdefault(arm.world, []).append(arm)
+    rankings = [_rivals(results, own) for own in worlds.values()]
+    found = [lead for ranking in rankings if (lead := leads.get(tuple(arm.index for arm in ranking[:2])))]
+    if not share_a_world(arms):
+        return list(_wins(results, found) if found else _range(arms, summary))
+    [ranking] = rankings
+    is_picked = "Each agent is taken at its best setting." if len(ranking) < len(arms) else ""
+    return [*(verdict(lead, ranking[0]) for lead in found), sentences(_means(ranking, summary), is_picked)]
+
+
+def _rivals(results: Results, arms: Sequence[Arm]) -> list[Arm]:
+    """Of one world, the best first: each agent at its best setting, or each setting of the only agent."""
+    ranking, best = best_first(results, arms), dict[str, Arm]()
+    for arm in ranking:
+        best.setdefault(arm.agent, arm)
+    return list(best.values()) if len(best) > 1 else ranking
+
+
+def _means(ranking: Sequence[Arm], summary: Sequence[Row]) -> str:
+    rows = [summary[arm.index] for arm in ranking[:_MOST_NAMED]]
+    means, (optimum, *_) = estimate_cells(rows, "mean", "optimum")
+    parts = [f"{mean or 'unknown'} for {arm.name}" for mean, arm in zip(means, ranking, strict=False)]
+    if len(ranking) > _MOST_NAMED:
+        parts.append(f"no better for {len(ranking) - _MOST_NAMED:,} more")
+    if optimum:
+        parts.append(f"{optimum} for the {OPTIMAL}")
+    return f"Mean {quantity_name(rows[0]['quantity'], ranking[0].costs)} in a run: {'; '.join(parts)}."
+
+
+def _wins(results: Results, leads: Sequence[Row]) -> Iterator[str]:
+    """Totals of different worlds say nothing of the agents, so this counts the worlds that each has won."""
+    clear = [lead for lead in leads if lead["decided"]]
+    for label, count in Counter(results.arms[lead["ahead"]].agent for lead in clear).most_common(_MOST_NAMED):
+        own = [lead for lead in clear if results.arms[lead["ahead"]].agent == label]
+        names = {quantity_name(lead["quantity"], results.arms[lead["ahead"]].costs) for lead in own}
+        amount = span([lead["mean"] for lead in own], lambda value: number(value, 3))
+        by = f", by {amount} in {names.pop()}" if len(names) == 1 else ""
+        yield f"{label} is ahead in {count:,} of the sweep's {len(leads):,} worlds{by}."
+    if len(clear) < len(leads):
+        yield f"In {len(leads) - len(clear):,} of the sweep's {len(leads):,} worlds, the runs show no clear winner."
+
+
+def _range(arms: Sequence[Arm], summary: Sequence[Row]) -> Iterator[str]:
+    """For a sweep in which no arm has a rival in its own world."""
+    known = [arm for arm in arms if summary[arm.index]["mean"] is not None]
+    known.sort(key=lambda arm: summary[arm.index]["mean"])
+    if len(names := {quantity_name(summary[arm.index]["quantity"], arm.costs) for arm in known}) == 1:
+        [(least, most)] = estimate_cells([summary[known[0].index], summary[known[-1].index]], "mean")
+        yield f"Mean {names.pop()} in a run: from {least} for {known[0].name}, to {most} for {known[-1].name}."

@@ -1,0 +1,57 @@
+import pytest
+
+import tabplan_spec as tp
+from tests.report.drawing import words_of
+
+
+def arms(agents, pay=3, **experiment):
+    """`good` pays `pay` at each of ten steps, `poor` pays 1, and `none` nothing."""
+    rules = {"state": {"x": "0..0"}, "start": {"x": 0}, "action": {"a": ["good", "poor", "none"]}, "next": {"x": 0}}
+    mdp = {"kind": "rules", "discount": 0.5, **rules, "reward": "pay * (a == good) + (a == poor)"}
+    fixed = {name: {"act": {"kind": "fixed", "policy": {"0": name}}} for name in agents}
+    experiment = {"runs": 2, "steps": 10, **experiment}
+    return {
+        "tabplan": 1,
+        "title": "T",
+        "parameters": {"pay": pay},
+        "mdp": mdp,
+        "agents": fixed,
+        "experiment": experiment,
+    }
+
+
+@pytest.mark.parametrize(
+    ("spec", "at", "expected"),
+    [
+        (
+            arms(["none", "poor", "good"]),
+            {},
+            [
+                "good is ahead of poor by 20 in total reward (95% interval: 20 to 20).",
+                "Mean total reward in a run: 30 for good; 10 for poor; 0 for none; 30 for the optimal policy.",
+            ],
+        ),
+        (
+            arms(["poor", "good"]),
+            {"agent": "poor"},
+            ["Mean total reward in a run: 10 for poor; 30 for the optimal policy."],
+        ),
+        (
+            arms(["poor", "good"], sweep={"pay": [0.5, 1, 2, 4]}),
+            {},
+            [
+                "good is ahead in 2 of the sweep's 4 worlds, by 10 to 30 in total reward.",
+                "poor is ahead in 1 of the sweep's 4 worlds, by 5 in total reward.",
+                "In 1 of the sweep's 4 worlds, the runs show no clear winner.",
+            ],
+        ),
+        (
+            arms(["good"], sweep={"pay": [4, 2, 3]}),
+            {},
+            ["Mean total reward in a run: from 20 for pay=2, to 40 for pay=4."],
+        ),
+    ],
+)
+def test_who_wins_stands_under_the_title(tmp_path, spec, at, expected):
+    words = words_of(tp.run(spec, workers=1).report(tmp_path / "page.html", at=at))
+    assert words[: words.index("agents")] == ["T", "T", *expected]
