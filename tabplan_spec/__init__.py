@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from tabplan_spec.api.experiments import Results as Results, load_results as load_results, run as run
     from tabplan_spec.api.solving import Evaluation as Evaluation, Solution as Solution, evaluate as evaluate
     from tabplan_spec.api.solving import solve as solve
-    from tabplan_spec.api.working import explain as explain, trace as trace
+    from tabplan_spec.api.explanations import explain as explain, trace as trace
     from tabplan_spec.core.limits import Limits as Limits
     from tabplan_spec.core.problems import Problem as Problem, SpecError as SpecError
     from tabplan_spec.experiment.estimation import Estimate as Estimate, estimate as estimate
@@ -27,8 +27,8 @@ if TYPE_CHECKING:
 _PUBLIC = {
     "api.decisions": ["Decision", "decide"],
     "api.experiments": ["Results", "load_results", "run"],
+    "api.explanations": ["explain", "trace"],
     "api.solving": ["Evaluation", "Solution", "evaluate", "solve"],
-    "api.working": ["explain", "trace"],
     "core.limits": ["Limits"],
     "core.problems": ["Problem", "SpecError"],
     "experiment.estimation": ["Estimate", "estimate"],

@@ -13,8 +13,6 @@ from tabplan_spec.spec import Spec
 
 @dataclass(frozen=True)
 class Bundle:
-    """A spec together with every file that it names, to be stored or sent where those files are not."""
-
     data: dict[str, Any]
     """The resolved spec. Its paths are keys of `files`."""
     files: dict[str, bytes]

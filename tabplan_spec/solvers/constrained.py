@@ -1,8 +1,9 @@
 """The best policy whose measures keep within limits, by column generation (Dantzig and Wolfe).
 
-The totals that any policy attains are those of some mixture of deterministic policies. A small linear program finds the
-best mixture of those met so far, and puts a price on each constraint. Dynamic programming on the priced rewards finds
-the next policy. Its optimum also bounds what any policy within the limits can earn, which proves the answer.
+The totals that any policy attains are those of some mixture of deterministic policies. A small linear program, the
+master problem, finds the best mixture of those met so far, and puts a price on each constraint. Dynamic programming on
+the priced rewards finds the next policy. Its optimum also bounds what any policy within the limits can earn, which
+proves the answer.
 """
 
 from collections.abc import Iterable
@@ -18,26 +19,31 @@ from tabplan_spec.core.progress import Progress
 from tabplan_spec.jit.stopwatch import stopwatch
 from tabplan_spec.mdp.tables import Table
 from tabplan_spec.solvers import dp
+from tabplan_spec.solvers.dp.job import RELATIVE_TOLERANCE
 from tabplan_spec.solvers.flat_answer import FlatAnswer
-from tabplan_spec.solvers.random_policies import RandomSolution, highest_pairs, pair_visits, within_states
 from tabplan_spec.solvers.solution import Solution, Task, from_start
+from tabplan_spec.solvers.stochastic_policies import (
+    StochasticSolution,
+    highest_pairs,
+    state_visits_by_pair,
+    within_states,
+)
 
 _MOST_POLICIES = 1_000
 _ROUNDING = 1e-12
-_RELATIVE_TOLERANCE = 1e-9
 _LP_TOLERANCE = 1e-10
 _WIDEST_RANGE = 1e5
-_MORE_ROOM = 1e-8
-"""Where the best value has a kink, a price is not unique. With a little more room, it is what more room would gain."""
+_RELAXATION = 1e-8
+"""At a kink in the best value, a price is not unique. With limits relaxed by this, it is the gain from relaxing."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ConstrainedSolution(RandomSolution):
+class ConstrainedSolution(StochasticSolution):
     """Values are those of the policy, which is the best from the start. Losses count measures at their prices."""
 
     constraints: list[str]
     shadow_prices: list[float]
-    """For each constraint, what more room would gain or save, for each unit."""
+    """For each constraint, what loosening its limit would gain or save, for each unit."""
     priced: Solution
     """Of the MDP in which the constraints are not limits, but are charged for."""
 
@@ -53,15 +59,15 @@ class ConstrainedSolution(RandomSolution):
 
 def solve(task: Task, table: Table, progress: Progress | None = None) -> ConstrainedSolution:
     with stopwatch(*task.libraries, "scipy.optimize") as seconds:
-        search = _Search(task, table, progress)
+        search = _ColumnGeneration(task, table, progress)
         search.make_feasible()
         mixture, priced = search.best_mixture(0.0)
-        probability = search.stationary(search.with_least_chance(mixture), priced.answer)
+        probability = search.stationary(search.with_fewest_random_choices(mixture), priced.answer)
         answer = search.proved(probability, mixture.prices, priced.answer)
-        roomier, priced = search.best_mixture(_MORE_ROOM)
+        relaxed, priced = search.best_mixture(_RELAXATION)
     texts = [constraint.text for constraint in task.constraints]
     return ConstrainedSolution(
-        table, answer, task.mdp.spec, seconds(), probability, texts, roomier.prices.tolist(), priced
+        table, answer, task.mdp.spec, seconds(), probability, texts, relaxed.prices.tolist(), priced
     )
 
 
@@ -71,7 +77,7 @@ class _Column(NamedTuple):
     pair: Integers
     value: float
     excess: Floats
-    """[constraints]: how far it goes past each limit; negative where it has room."""
+    """[constraints]: how far it goes past each limit; negative where it has slack."""
     error: float
 
 
@@ -89,10 +95,10 @@ class _Mixture(NamedTuple):
         return np.asarray(self.weights @ np.array([column.excess for column in self.columns]))
 
 
-def _mixed(columns: list[_Column], room: float | None) -> tuple[_Mixture, float]:
-    """The best mixture within the limits and that much `room`; or, with None, the mixture that needs least room.
+def _solve_master(columns: list[_Column], violation: float | None) -> tuple[_Mixture, float]:
+    """The best mixture with at most that `violation`; or, with None, the one that violates the limits least.
 
-    Returns that room too. It is measured against each constraint's smaller excesses, so that a tiny limit is kept too.
+    Returns its violation too. That is scaled by each constraint's smaller excesses, so that a tiny limit is kept too.
     """
     from scipy.optimize import linprog
 
@@ -101,23 +107,23 @@ def _mixed(columns: list[_Column], room: float | None) -> tuple[_Mixture, float]
     scale, spread = np.where(largest > 0, np.maximum(least, largest / _WIDEST_RANGE), 1.0), np.ptp(values) or 1.0
     losses = (values.max() - values) / spread
     found: Any = linprog(
-        np.append(0 * losses, 1.0) if room is None else np.append(losses, 0.0),
+        np.append(0 * losses, 1.0) if violation is None else np.append(losses, 0.0),
         A_ub=np.column_stack([(excess / scale).T, -np.ones(len(scale))]),
         b_ub=np.zeros(len(scale)),
         A_eq=[[1.0] * len(columns) + [0.0]],
         b_eq=[1.0],
-        bounds=[(0, None)] * len(columns) + [(0, room)],
+        bounds=[(0, None)] * len(columns) + [(0, violation)],
         method="highs-ds",
         options={"primal_feasibility_tolerance": _LP_TOLERANCE, "dual_feasibility_tolerance": _LP_TOLERANCE},
     )
     if not found.success:
-        return _mixed(columns, None)
+        return _solve_master(columns, None)
     used = np.flatnonzero(found.x[:-1] > _ROUNDING)
-    prices = np.abs(found.ineqlin.marginals) / scale * (1.0 if room is None else spread)
+    prices = np.abs(found.ineqlin.marginals) / scale * (1.0 if violation is None else spread)
     return _Mixture([columns[each] for each in used], found.x[used] / found.x[used].sum(), prices), found.x[-1]
 
 
-class _Search:
+class _ColumnGeneration:
     def __init__(self, task: Task, table: Table, progress: Progress | None) -> None:
         constraints = task.constraints
         self.task, self.table, self.constraints, self.progress = task, table, constraints, progress
@@ -125,7 +131,7 @@ class _Search:
         self.amounts = np.array(
             [sum(weight * self.table.measures[name] for name, weight in each.weights.items()) for each in constraints]
         )
-        self.place, self.rounding = constraints[0].place, 0.0
+        self.place, self.least_violation = constraints[0].place, 0.0
         self.columns = [self.column(self.optimum(self.table).pair)]
 
     @cached_property
@@ -181,24 +187,24 @@ class _Search:
     def make_feasible(self) -> None:
         """Add policies until some mixture of them keeps within the limits. Raises SpecError if none can."""
         while True:
-            nearest, self.rounding = _mixed(self.columns, None)
-            if self.rounding <= _LP_TOLERANCE:
+            nearest, self.least_violation = _solve_master(self.columns, None)
+            if self.least_violation <= _LP_TOLERANCE:
                 return
             if not self.add((answer := self.cheapest(nearest.prices)).pair, nearest, 0.0):
                 if -from_start(self.table, answer) - nearest.prices @ self.limits > answer.error_bound:
                     raise self.infeasible(nearest)
                 return
 
-    def best_mixture(self, room: float) -> tuple[_Mixture, Solution]:
+    def best_mixture(self, relaxation: float) -> tuple[_Mixture, Solution]:
         """With the solution of the MDP in which measures are charged at that mixture's prices."""
         while True:
-            mixture, _ = _mixed(self.columns, self.rounding + room)
+            mixture, _ = _solve_master(self.columns, self.least_violation + relaxation)
             table = replace(self.table, reward=self.table.reward - mixture.prices @ self.amounts, outcome_reward=None)
             if not self.add((answer := self.optimum(table)).pair, mixture, 1.0):
                 return mixture, Solution(table, answer, None, 0.0)
 
-    def with_least_chance(self, mixture: _Mixture) -> _Mixture:
-        """Two policies that differ in many states are brought together by halves, for as long as nothing is lost."""
+    def with_fewest_random_choices(self, mixture: _Mixture) -> _Mixture:
+        """Halve the number of states in which the two mixed policies differ, for as long as no value is lost."""
         while len(mixture.columns) == 2:
             first, second = mixture.columns
             if len(differing := np.flatnonzero(first.pair != second.pair)) < 2:
@@ -208,15 +214,16 @@ class _Search:
             if not np.isfinite(from_start(self.table, self.evaluated(dp.pair_probabilities(self.table, pair)))):
                 break
             between, enough = self.column(pair), mixture.value - self.task.tolerance / 256
-            tries = (_mixed([kept, between], self.rounding) for kept in (first, second))
-            closer = [each for each, room in tries if room <= self.rounding + _LP_TOLERANCE and each.value >= enough]
+            allowed = self.least_violation + _LP_TOLERANCE
+            tries = (_solve_master([kept, between], self.least_violation) for kept in (first, second))
+            closer = [each for each, violation in tries if violation <= allowed and each.value >= enough]
             if not closer:
                 break
             mixture = closer[0]
         return mixture
 
     def stationary(self, mixture: _Mixture, priced: dp.Answer) -> Floats:
-        """One policy that takes each pair as often as the mixture does, and acts on the prices where that never comes.
+        """One policy that takes each pair as often as the mixture does, and follows `priced` in unvisited states.
 
         Under `average`, states that are only passed through go by their expected visits (Hordijk and Kallenberg).
         """
@@ -225,7 +232,7 @@ class _Search:
         counted = replace(table, discount=1.0) if is_average else table
         result = dp.pair_probabilities(table, priced.pair)
         for criterion in dict.fromkeys(("total", self.task.criterion)):
-            visits = [pair_visits(counted, policy, criterion, self.task.mdp.limits) for policy in policies]
+            visits = [state_visits_by_pair(counted, policy, criterion, self.task.mdp.limits) for policy in policies]
             flows = np.nan_to_num(visits, posinf=1 / _ROUNDING) * policies
             flow = np.tensordot(mixture.weights, flows, 1)
             through_state = within_states(np.add, table, flow)
@@ -240,7 +247,7 @@ class _Search:
         over = np.maximum(excess, 0)  # even a tiny excess may earn much, where the price is high
         gaps = np.append(over + errors, abs(ceiling - value) + prices @ over + priced.error_bound + found.error_bound)
         sizes = np.abs(np.append(self.limits, value))
-        if not (gaps <= np.maximum(self.task.tolerance, _RELATIVE_TOLERANCE * sizes)).all():
+        if not (gaps <= np.maximum(self.task.tolerance, RELATIVE_TOLERANCE * sizes)).all():
             raise self.not_proved(float(gaps.max()), ceiling)
         pair, method = highest_pairs(self.table, probability), "column-generation"
         bounds = np.full(found.values.shape, gaps.max())
@@ -254,7 +261,7 @@ class _Search:
             )
             return self.place.error("no-stationary-policy", message, "use a `discount` near 1, or a `horizon`")
         message = f"the tolerance of {self.task.tolerance:g} could not be reached under these constraints"
-        hint = f"the error is proved to be under {gap:.2g}; raise `solve.tolerance`, or leave the limits more room"
+        hint = f"the error is proved to be under {gap:.2g}; raise `solve.tolerance`, or loosen the limits"
         return self.place.error("tolerance-not-reached", message, hint)
 
     def infeasible(self, nearest: _Mixture) -> SpecError:
@@ -264,7 +271,7 @@ class _Search:
             if alone.excess[index] > 0:
                 constraint, best = self.constraints[index], _Mixture([alone], np.ones(1), nearest.prices)
                 message = f"no policy has `{constraint.text}`: the nearest has {self.described(best, [index])}"
-                hint = f"it needs {alone.excess[index]:.7g} more room"
+                hint = f"loosen the limit by at least {alone.excess[index]:.7g}"
                 return constraint.place.error("infeasible-constraint", message, hint)
         texts = " and ".join(f"`{self.constraints[index].text}`" for index in binding)
         message = f"no policy has {texts} at once, though each can hold alone"

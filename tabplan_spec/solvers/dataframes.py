@@ -62,10 +62,9 @@ def tidy(keys: list[pl.Series], figures: Mapping[str, Column]) -> pl.DataFrame:
 def columns(names: Names) -> list[pl.Series]:
     """A column for each variable. A vector is written as in a name: `[0,3,1]`."""
     require_polars()
-    found, start = [], 0
-    for variable in names.space.variables:
-        items = [_decoded(variable, codes) for codes in names.codes[:, start : start + variable.width].T]
-        start += variable.width
+    found = []
+    for variable, part in names.space.columns:
+        items = [_decoded(variable, codes) for codes in names.codes[:, part].T]
         if variable.size is None:
             found.append(items[0].alias(variable.name))
         else:

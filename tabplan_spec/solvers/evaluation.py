@@ -16,7 +16,6 @@ from tabplan_spec.core.problems import Place, SpecError, did_you_mean
 from tabplan_spec.core.progress import Progress
 from tabplan_spec.jit.stopwatch import stopwatch
 from tabplan_spec.mdp.tables import Table
-from tabplan_spec.mdp.tables.reachability import reaching
 from tabplan_spec.mdp.tables.reshaping import unrolled
 from tabplan_spec.solvers import constrained, dp, learning, policies
 from tabplan_spec.solvers.solution import Solution, Task, from_start, start_error_bound, start_value, value_column
@@ -225,9 +224,7 @@ class Evaluation:
 
     def _where_known(self, values: Floats) -> Floats:
         count = self.table.own_state_count
-        if not self._left_out.any():
-            return values[:count]
-        return np.where(reaching(self.table, self._left_out, self.probability > 0)[:count], np.nan, values[:count])
+        return np.where(policies.may_reach_left_out(self.probability, self.table)[:count], np.nan, values[:count])
 
     def _measures(self, probability: Floats) -> dict[str, float]:
         return {

@@ -13,8 +13,7 @@ from tabplan_spec.core.arrays import Floats, Indices
 from tabplan_spec.core.problems import Place
 from tabplan_spec.jit import kernel
 from tabplan_spec.mdp.tables import Table
-from tabplan_spec.mdp.tables.reachability import reaching
-from tabplan_spec.solvers.policies import left_out
+from tabplan_spec.solvers.policies import may_reach_left_out
 
 MOST_SWEEPS, MOST_SHOWN = 100_000, 50
 
@@ -49,9 +48,7 @@ def first_sweeps(
     values, done, found = np.zeros(table.state_count), 0, {}
     arrays = table.first_pair, table.reward, table.first_outcome, table.next_state, table.probability
     discount, probabilities = 1.0 if is_average else table.discount, np.zeros(0) if policy is None else policy
-    is_unknown = np.zeros(len(values), bool) if policy is None else left_out(policy, table)
-    if is_unknown.any():
-        is_unknown = reaching(table, is_unknown, probabilities > 0)
+    is_unknown = np.zeros(len(values), bool) if policy is None else may_reach_left_out(policy, table)
     for count in checked_counts(counts):
         for _ in range(count - done):
             _sweep(*arrays, discount, probabilities, values if in_place else values.copy(), values)

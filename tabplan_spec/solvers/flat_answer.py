@@ -79,7 +79,7 @@ def flattened(table: Table, answer: Answer, periods: range | None = None) -> Fla
         state_of_pair=state_of_pair,
         action=np.tile(table.action, len(values)).astype(np.int64),
         action_values=table.shown(worth),
-        losses=_losses(worth, worth[chosen[state_of_pair]], errors + errors[chosen[state_of_pair]]),
+        losses=sure_losses(worth, worth[chosen[state_of_pair]], errors + errors[chosen[state_of_pair]]),
         counts=None if table.counts is None else np.tile(table.counts, len(values)).astype(np.int64),
     )
 
@@ -90,7 +90,7 @@ def _action_values(table: Table, answer: Answer, ahead: Floats) -> Floats:
     # An action that leads to a lower long-run average loses without end, whatever it pays on the way.
     undiscounted, gain = replace(table, discount=1.0), answer.gain[table.state_of_pair]
     gain_ahead, bounds = look_ahead(undiscounted, answer.gain), answer.error_bounds
-    keeps_gain = _losses(gain_ahead, gain, look_ahead(undiscounted, bounds) + bounds[table.state_of_pair]) == 0
+    keeps_gain = sure_losses(gain_ahead, gain, look_ahead(undiscounted, bounds) + bounds[table.state_of_pair]) == 0
     return np.where(keeps_gain, action_values(undiscounted, ahead) - gain, -np.inf)
 
 
@@ -100,7 +100,8 @@ def _action_errors(table: Table, answer: Answer, periods: range) -> Floats:
     return np.concatenate([look_ahead(table, each) for each in bounds])
 
 
-def _losses(values: Floats, best: Floats, errors: Floats) -> Floats:
+def sure_losses(values: Floats, best: Floats, errors: Floats) -> Floats:
+    """How far each value falls short of the best; 0 where the error bounds cannot tell them apart."""
     with np.errstate(invalid="ignore"):  # in a dead end both are infinite, and nothing is left to lose
         losses = best - values
         return np.where(losses > errors + _ROUNDING * np.abs(best), losses, 0.0)

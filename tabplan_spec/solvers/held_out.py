@@ -21,8 +21,8 @@ from tabplan_spec.mdp.tables.evidence import Evidence
 from tabplan_spec.mdp.tables.reshaping import unrolled
 from tabplan_spec.solvers import dp
 from tabplan_spec.solvers.learning import LearnedSolution, learned, mixed, sparse_rows
-from tabplan_spec.solvers.random_policies import within_states
 from tabplan_spec.solvers.solution import Task, from_start
+from tabplan_spec.solvers.stochastic_policies import within_states
 
 _FOLDS = 5
 _CAUTIOUS_COUNT = 20
@@ -36,7 +36,7 @@ _MILD_DISCOUNT = 0.999
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LogSolution(LearnedSolution):
-    """`start_value` and the other values are those of the estimated MDP, which flatters its own best policy."""
+    """`start_value` and the other values are those of the estimated MDP, which overrates its own best policy."""
 
     held_out: dict[str, float] | None = None
     """The `mean`, `low` and `high` of a 95% interval for what a policy learned this way earns on unseen rows."""
@@ -56,11 +56,12 @@ class LogSolution(LearnedSolution):
 
 
 def solve(task: Task, evidence: Evidence, progress: Progress | None = None) -> LogSolution:
-    least = evidence.min_count if evidence.rare_as_logged else 0
+    min_count = evidence.min_count if evidence.rare_as_logged else 0
     with stopwatch(*task.libraries, "scipy.sparse", "scipy.special") as seconds:
-        found = learned(task, task.mdp.table, least, progress)
+        found = learned(task, task.mdp.table, min_count, progress)
         try:
-            figures = _judged(_CrossValidation(task, evidence), least, from_start(found.table, found.answer))
+            predicted = from_start(found.table, found.answer)
+            figures = _held_out_figures(_CrossValidation(task, evidence), min_count, predicted)
         except SpecError as error:
             warning = "The value shown is likely to be too good, as the policy could not be tried on unseen rows"
             figures = {"remarks": (f"{warning}: {error.problems[0].message}.",)}
@@ -77,18 +78,18 @@ class _Estimate(NamedTuple):
     """What the policy expects to gain by choices that no unseen row bears on. `value` counts none of it."""
 
 
-def _judged(study: "_CrossValidation", least: int, promised: float) -> dict[str, Any]:
-    shown, evidence = study.task.mdp.table.shown, study.evidence
-    own, logged = study.held_out(study.is_used, least), study.logged()
-    margin = study.margin(own, own.influence)
-    is_clear = abs(own.value - logged.value) > max(margin, study.margin(own, own.influence - logged.influence))
-    more = _gain_from_all_rows(own.value - logged.value, promised - logged.value)
+def _held_out_figures(validation: "_CrossValidation", min_count: int, predicted: float) -> dict[str, Any]:
+    shown, evidence = validation.task.mdp.table.shown, validation.evidence
+    own, logged = validation.held_out(validation.is_used, min_count), validation.logged()
+    margin = validation.margin(own, own.influence)
+    is_clear = abs(own.value - logged.value) > max(margin, validation.margin(own, own.influence - logged.influence))
+    more = _gain_from_all_rows(own.value - logged.value, predicted - logged.value)
     low, high = sorted([shown(own.value - margin), shown(own.value + margin + more)])
     remarks = []
     count = evidence.min_count if evidence.min_count > 1 else _CAUTIOUS_COUNT
-    if not least and (is_rare := study.counts[study.pair] < count).any():
-        cautious = study.held_out(study.is_used | is_rare, count).value
-        if cautious > own.value + study.task.tolerance:
+    if not min_count and (is_rare := validation.counts[validation.pair] < count).any():
+        cautious = validation.held_out(validation.is_used | is_rare, count).value
+        if cautious > own.value + validation.task.tolerance:
             remarks.append(
                 f"A cautious policy does better on the unseen rows, with {shown(cautious):,.4g} against "
                 f"{shown(own.value):,.4g}. It keeps to the logged behaviour where the evidence is thin: write "
@@ -102,13 +103,13 @@ def _judged(study: "_CrossValidation", least: int, promised: float) -> dict[str,
     }
 
 
-def _gain_from_all_rows(gained: float, promised: float) -> float:
+def _gain_from_all_rows(gained: float, predicted: float) -> float:
     """About how much more than a fold's policy the final one earns, as it also learns from the rows held out.
 
     With normal errors, the gain over the behaviour grows as the root of the share of signal in the estimates, and that
-    share is the ratio of what is gained to what was promised.
+    share is the ratio of what is gained to what the estimated MDP predicts.
     """
-    return math.log(_FOLDS / (_FOLDS - 1)) / 2 * gained * (1 - gained / promised) if 0 < gained < promised else 0.0
+    return math.log(_FOLDS / (_FOLDS - 1)) / 2 * gained * (1 - gained / predicted) if 0 < gained < predicted else 0.0
 
 
 class _CrossValidation:
@@ -158,7 +159,7 @@ class _CrossValidation:
             )
             yield is_held & (self.in_state(is_usable & ~is_held) > 0)  # a state must keep something to learn from
 
-    def trained(self, is_seen: Mask, least: int) -> tuple[LearnedSolution, Any]:
+    def trained(self, is_seen: Mask, min_count: int) -> tuple[LearnedSolution, Any]:
         """The solution from those rows, and the log's number for each of its pairs."""
         rows = np.flatnonzero(is_seen)
         counts = np.bincount(self.pair[rows])
@@ -168,17 +169,17 @@ class _CrossValidation:
         table = mixed(self.steps, weights, self.steps.state_of_pair[rows[first[:-1]]])
         table = replace(table, counts=self.counts[pairs].astype(np.uint32))
         try:
-            return learned(self.task, table, least), pairs
+            return learned(self.task, table, min_count), pairs
         except SpecError:  # the only way out of a cycle may be among the rows held out
-            return learned(self.task, replace(table, discount=min(table.discount, _MILD_DISCOUNT)), least), pairs
+            return learned(self.task, replace(table, discount=min(table.discount, _MILD_DISCOUNT)), min_count), pairs
 
-    def held_out(self, is_usable: Mask, least: int) -> _Estimate:
+    def held_out(self, is_usable: Mask, min_count: int) -> _Estimate:
         """Where no held-out row has the chosen action, the logged behaviour stands in for it."""
-        is_free = self.counts[self.pair] >= least
+        is_free = self.counts[self.pair] >= min_count
         free_share = self.in_state(self.share * is_free)
         weights, untested = np.zeros((2, self.periods, len(self.pair)))
         for is_held in self.folds(is_usable):
-            solution, pairs = self.trained(is_usable & ~is_held, least)
+            solution, pairs = self.trained(is_usable & ~is_held, min_count)
             chosen = np.append(pairs, -1)[np.atleast_2d(solution.answer.pair)][:, self.steps.state_of_pair]
             tests = self.in_state(is_test := (chosen == self.pair) & is_held & is_free)
             weights += np.where(is_free & (tests > 0), is_test * free_share / np.maximum(tests, 1), self.share)

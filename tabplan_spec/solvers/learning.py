@@ -12,12 +12,12 @@ from tabplan_spec.mdp.tables import Table
 from tabplan_spec.mdp.tables.reachability import end_components
 from tabplan_spec.solvers import dp
 from tabplan_spec.solvers.flat_answer import FlatAnswer
-from tabplan_spec.solvers.random_policies import RandomSolution, highest_pairs, within_states
 from tabplan_spec.solvers.solution import Solution, Task
+from tabplan_spec.solvers.stochastic_policies import StochasticSolution, highest_pairs, within_states
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LearnedSolution(RandomSolution):
+class LearnedSolution(StochasticSolution):
     is_rare: Mask
     """[pairs]: those that keep their logged share. The policy does not weigh them up, so their losses are nan."""
 
@@ -28,13 +28,13 @@ class LearnedSolution(RandomSolution):
         return replace(flat, losses=np.where(np.resize(self.is_rare, len(flat.losses)), np.nan, flat.losses))
 
 
-def learned(task: Task, table: Table, least: int, progress: Progress | None = None) -> LearnedSolution:
-    """The best policy in which pairs with a count below `least` keep their logged share of their state.
+def learned(task: Task, table: Table, min_count: int, progress: Progress | None = None) -> LearnedSolution:
+    """The best policy in which pairs with a count below `min_count` keep their logged share of their state.
 
     That is safe policy improvement with baseline bootstrapping (Laroche, Trichelair and Tachet des Combes, 2019).
     """
     assert table.counts is not None
-    if not (is_rare := table.counts < least).any():
+    if not (is_rare := table.counts < min_count).any():
         answer = _best_observed(task, table, task.optimum(table, progress))
         return LearnedSolution(table, answer, None, 0.0, dp.pair_probabilities(table, answer.pair), is_rare)
     share = table.counts / within_states(np.add, table, table.counts.astype(float))

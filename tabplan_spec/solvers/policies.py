@@ -51,6 +51,12 @@ def left_out(probability: Floats, table: Table) -> Mask:
     return np.asarray(~table.terminal & (np.bincount(table.state_of_pair, probability, table.state_count) == 0))
 
 
+def may_reach_left_out(probability: Floats, table: Table) -> Mask:
+    """The states whose value is unknown, because the policy may come to a state that it leaves out."""
+    missing = left_out(probability, table)
+    return reaching(table, missing, probability > 0) if missing.any() else missing
+
+
 def gap_check(probability: Floats, table: Table, place: Place, matters: Matters) -> Callable[[int], None] | None:
     """For an agent that may start anywhere: a check that refuses a state where the policy lacks a needed entry.
 

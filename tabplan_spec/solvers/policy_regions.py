@@ -65,10 +65,10 @@ def merged_states(flat: FlatAnswer) -> Regions:
 
 def numbers_of(names: Names, axis: int, items: Integers) -> Floats | None:
     """The value of one variable in each of these states or actions, if it is a single number."""
-    variables = names.space.variables
-    if variables[axis].size is not None or not variables[axis].is_numeric:
+    variable, part = names.space.columns[axis]
+    if variable.size is not None or not variable.is_numeric:
         return None
-    codes, labels = names.codes[items, sum(each.width for each in variables[:axis])], variables[axis].labels
+    codes, labels = names.codes[items, part.start], variable.labels
     return np.asarray(codes if labels is None else np.array(labels)[codes], float)
 
 
@@ -92,9 +92,9 @@ def _without_ignored(states: Names, acting: Integers, action: Integers) -> tuple
     A vector becomes a variable for each item, unless it is long and every item matters.
     """
     kept = _needed_columns(states.codes[acting], action)
-    variables, ignored, start = list[Variable](), list[str](), 0
-    for variable in states.space.variables:
-        needed, start = kept[start : start + variable.width], start + variable.width
+    variables, ignored = list[Variable](), list[str]()
+    for variable, part in states.space.columns:
+        needed = kept[part]
         if not needed.any():
             ignored.append(variable.name)
         elif variable.size is None or (needed.all() and variable.size > _MOST_VARIABLES):
@@ -108,26 +108,26 @@ def _without_ignored(states: Names, acting: Integers, action: Integers) -> tuple
 
 def _needed_columns(codes: Integers, action: Integers) -> Mask:
     """Columns are dropped, the widest first, for as long as the rows that then look alike have one action."""
-    marks = _random_marks(codes.shape[1])
-    hashes, needed = codes @ marks, np.ones(codes.shape[1], bool)
+    factors = _hash_factors(codes.shape[1])
+    hashes, needed = codes @ factors, np.ones(codes.shape[1], bool)
     for column in np.argsort(-np.ptp(codes, axis=0), kind="stable"):
-        without = hashes - codes[:, column] * marks[column]
+        without = hashes - codes[:, column] * factors[column]
         order = np.argsort(without)
         if not np.diff(action[order])[np.diff(without[order]) == 0].any():
             hashes, needed[column] = without, False
     return needed
 
 
-def _random_marks(count: int) -> Integers:
-    """Sums of these, which wrap round, tell sets or rows apart."""
+def _hash_factors(count: int) -> Integers:
+    """Random numbers whose sums, which wrap round, serve as hashes of sets or rows."""
     return np.random.default_rng(0).integers(1, 2**63, count, np.int64)
 
 
 def _axes(states: Names) -> list[Integers]:
     """For each variable, the rank of its value in each state. Numbers go by size, in whatever order they are listed."""
-    found, start = [], 0
-    for variable in states.space.variables:
-        codes, start = states.codes[:, start : start + variable.width], start + variable.width
+    found = []
+    for variable, part in states.space.columns:
+        codes = states.codes[:, part]
         if variable.labels is not None and variable.is_numeric:
             codes = ranks(np.array(variable.labels))[codes]
         found.append(ranks(row_keys(codes.T, len(codes))))
@@ -139,7 +139,7 @@ def _likeness(flat: FlatAnswer, groups: Regions) -> Integers:
     action = np.where(flat.chosen >= 0, flat.action[flat.chosen], 0)
     group, tied = common_ties(flat, groups)
     ties = np.zeros(len(groups), np.int64)
-    np.add.at(ties, group, _random_marks(len(flat.actions))[tied])
+    np.add.at(ties, group, _hash_factors(len(flat.actions))[tied])
     return np.asarray(action << 32 | ranks(ties)[groups.region_of_state])
 
 

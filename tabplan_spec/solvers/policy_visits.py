@@ -11,10 +11,10 @@ from tabplan_spec.mdp import Mdp
 from tabplan_spec.mdp.rules.form import RulesForm
 from tabplan_spec.mdp.rules.intervals import Intervals
 from tabplan_spec.mdp.tables import Names
-from tabplan_spec.mdp.tables.names import written
+from tabplan_spec.mdp.tables.names import written_briefly
 from tabplan_spec.solvers import dp
-from tabplan_spec.solvers.random_policies import RandomSolution
 from tabplan_spec.solvers.solution import Solution
+from tabplan_spec.solvers.stochastic_policies import StochasticSolution
 from tabplan_spec.spec.expressions.tree import Node, in_order
 
 _MOST_PERIODS = 20_000
@@ -41,13 +41,13 @@ def _for_ever(solution: Solution) -> Floats:
 
 def _over_periods(solution: Solution) -> Floats:
     table = solution.table
-    if isinstance(solution, RandomSolution):
+    if isinstance(solution, StochasticSolution):
         return dp.pair_visits(table, solution.probability[:_MOST_PERIODS])
     return dp.pair_visits(table, (dp.pair_probabilities(table, each) for each in solution.answer.pair[:_MOST_PERIODS]))
 
 
 def range_notes(solution: Solution) -> list[str]:
-    """A range that the policy presses against may have cut a better one off. Only rules declare ranges."""
+    """A policy that goes to the end of a range might do better with a wider one. Only rules declare ranges."""
     table, rules = solution.table, solution.spec and Mdp.from_spec(solution.spec).rules
     if not rules or not table.pair_count:
         return []
@@ -78,19 +78,17 @@ def _ends(form: RulesForm, side: Literal["state", "action"], names: Names) -> It
     Counts start at 0 or 1, shares end at 1, and directions run from -1 to 1, so those ends are natural.
     """
     domains, shortest_list = (form.action, 3) if side == "action" else (form.state_variables, _SHORTEST_GRID)
-    start, numbering = 0, _positions_in_data(form, side)
-    for domain in domains:
-        variable = domain.variable
-        codes, start = names.codes[:, start : start + variable.width], start + variable.width
-        if variable.labels is None and start - variable.width in numbering:
+    numbering = _positions_in_data(form, side)
+    for domain, (variable, part) in zip(domains, domains.space.columns, strict=True):
+        codes, labels = names.codes[:, part], variable.labels
+        if labels is None and part.start in numbering:
             continue
-        labels = variable.labels
         if not variable.is_numeric or domain.low == domain.high or (labels and len(labels) < shortest_list):
             continue
         for code in (np.argmin(labels), np.argmax(labels)) if labels else (domain.low, domain.high):
-            value = labels[int(code)] if labels else code
+            value = labels[int(code)] if labels else int(code)
             if value not in (-1, 0, 1) and (is_at := (codes == code).any(axis=1)).any():
-                yield f"`{variable.name}` = {written(float(f'{value:.6g}') if value % 1 else value)}", is_at
+                yield f"`{variable.name}` = {written_briefly(value)}", is_at
 
 
 def _positions_in_data(form: RulesForm, side: str) -> set[int]:

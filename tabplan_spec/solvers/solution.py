@@ -76,10 +76,7 @@ class Task:
 
     @property
     def restriction(self) -> str | None:
-        """The setting that keeps `solve` from choosing among all policies, if there is one."""
-        if self.constraints:
-            return "subject_to"
-        return "rare_actions: as-logged" if self.mdp.evidence and self.mdp.evidence.rare_as_logged else None
+        return self.spec.restriction if self.spec else None
 
     def broken_constraints(self, measures: Mapping[str, float]) -> list[str]:
         """Those of `subject_to` that a policy with these totals is not known to keep to, as they were written."""

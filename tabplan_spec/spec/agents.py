@@ -32,7 +32,7 @@ from tabplan_spec.spec.slots import (
 RELATIVE_REVISION = "relative-threshold"
 """Marks a stored run or agent whose default `threshold` follows the scale of the rewards."""
 SEARCH_REVISION = "adaptive-search"
-"""Marks one whose `mcts` is no longer the search that is now `uct`, and whose `rollout` has coupled draws."""
+"""Marks one whose `rollout` has coupled draws, and whose `mcts` is adaptive. Without it, `mcts` is `uct`."""
 SLOTS = ("act", "learn", "model", "plan")
 _PRESETS = Path(__file__).parent / "presets"
 

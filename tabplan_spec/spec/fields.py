@@ -142,8 +142,8 @@ class Section(BaseModel):
         for key, kind in failures:
             if key in hints:
                 hint = hints[key] or f"the keys here are {listed(keys, 'and')}"
-                if not hints[key] and (homes := _homes_of(key)):
-                    hint = f"it is a key of {listed(homes)}; {hint}"
+                if not hints[key] and (parents := _parents_of(key)):
+                    hint = f"it is a key of {listed(parents)}; {hint}"
                 yield (key,), Mistake("unknown-key", f"unknown key {described(key)}", hint, at=(key,), on_key=True)
             elif kind == "missing" and key in map(meant_by, hints.values()):
                 yield (key,), None
@@ -160,8 +160,8 @@ class Section(BaseModel):
             if word in keys:
                 return f"did you mean `{word}`?"
         # A real key is more likely misplaced than misspelt: `steps` is not `step_size`, though `state` is `states`.
-        homes = _homes_of(key)
-        if hint := did_you_mean(key, [own for own in keys if not homes or abs(len(own) - len(key)) <= 1]):
+        parents = _parents_of(key)
+        if hint := did_you_mean(key, [own for own in keys if not parents or abs(len(own) - len(key)) <= 1]):
             return hint
         advice = []
         for word in words:
@@ -171,9 +171,9 @@ class Section(BaseModel):
         return f"put {', or '.join(advice)}" if advice else None
 
 
-def _homes_of(key: str) -> list[str]:
+def _parents_of(key: str) -> list[str]:
     """The places in a spec where this is a key, each by the key that it stands under."""
-    homes, sections = [], Section.__subclasses__()
+    parents, sections = [], Section.__subclasses__()
     for section in sections:
         sections += section.__subclasses__()
         for name, definition in section.keys().items():
@@ -181,8 +181,8 @@ def _homes_of(key: str) -> list[str]:
             if get_origin(form) is dict:
                 name, form = f"{name}.NAME", get_args(form)[1]
             if any(key in inner.keys() for inner in sections_in(form)):  # noqa: SIM118
-                homes.append(name)
-    return list(dict.fromkeys(homes))
+                parents.append(name)
+    return list(dict.fromkeys(parents))
 
 
 def sections_in(annotation: Any) -> list[type[Section]]:

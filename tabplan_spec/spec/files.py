@@ -25,7 +25,7 @@ class Files:
     """The `Mdp` that `kind: python` stands for."""
     custom_agents: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     """What makes each agent that has `act: python`, by label."""
-    is_read_as_at_first: bool = False
+    reads_as_first_release: bool = False
     """For an agent of release 0.1.0, which cut every tail at the same chance and took Gymnasium's tables on trust."""
     _contents: dict[tuple[Any, ...], dict[Any, Any]] = field(default_factory=dict, repr=False, compare=False)
 

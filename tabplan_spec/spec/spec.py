@@ -55,6 +55,13 @@ class Spec:
         implied = 1.0 if self.mdp.horizon or self.solve.criterion == "average" else self.mdp.default_discount
         return implied if self.mdp.discount is None else self.mdp.discount
 
+    @property
+    def restriction(self) -> str | None:
+        """The setting that keeps `solve` from choosing among all policies, if there is one."""
+        if self.solve.subject_to:
+            return "subject_to"
+        return "rare_actions: as-logged" if getattr(self.mdp, "rare_actions", None) == "as-logged" else None
+
     def file(self, name: str, place: Place) -> Path:
         """The file whose `name` was written at `place`, if this spec may read it."""
         return self.files.find(name, place)

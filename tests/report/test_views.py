@@ -90,6 +90,6 @@ def test_the_terminal_and_the_page_agree_on_what_is_a_map(across, up, is_map):
         "reward": f"{across} + {up}",
     }
     solution = tp.solve({"tabplan": 1, "mdp": mdp})
-    cells = grid_cells(solution)
+    cells = grid_cells(solution.table, solution.spec)
     assert (cells and cells.shape) == ((2, 3) if is_map else None)
     assert ("grid" in solution.charts()) == is_map

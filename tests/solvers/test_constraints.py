@@ -117,8 +117,8 @@ def test_a_constraint_is_checked_when_the_spec_is_loaded(text, code, hint):
 def test_the_commands_show_store_and_read_back_a_random_policy(tmp_path):
     (path := tmp_path / "machine.yaml").write_text(yaml.safe_dump(machine("wear <= most")))
     shown = tabplan("solve", path, "--out", tmp_path / "best").output
-    assert "false (75.0%), true (25.0%)" in shown and "a unit more room gains" in shown
-    assert "a unit more room gains" in (tmp_path / "best/report.html").read_text()
+    assert "false (75.0%), true (25.0%)" in shown and "loosening that limit raises the value" in shown
+    assert "loosening that limit raises the value" in (tmp_path / "best/report.html").read_text()
     again = json.loads(tabplan("evaluate", path, "--policy", tmp_path / "best/policy.csv", "--json").stdout)
     assert again["start_value"] == pytest.approx(30) and "does not keep" not in str(again["notes"])
     assert "does not keep to `wear <= most`" in tabplan("evaluate", path, "--policy", "random").output

@@ -30,12 +30,9 @@ def warning_notes(spec: Spec | None, written: Spec | None = None) -> list[str]:
 
 def unrestricted_notes(spec: Spec | None) -> list[str]:
     """For the jobs in which agents act: they know nothing of the limits that `solve` keeps to."""
-    if spec is None:
+    if spec is None or spec.restriction is None:
         return []
-    keys = ["subject_to"] if spec.solve.subject_to else []
-    if getattr(spec.mdp, "rare_actions", None) == "as-logged":
-        keys.append("rare_actions: as-logged")
-    return [f"Simulated agents, and the optimum beside them, ignore `{key}`; `solve` keeps to it." for key in keys]
+    return [f"Simulated agents, and the optimum beside them, ignore `{spec.restriction}`; `solve` keeps to it."]
 
 
 def _of_table(spec: Spec) -> list[Problem]:

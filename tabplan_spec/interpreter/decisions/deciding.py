@@ -29,6 +29,7 @@ from tabplan_spec.mdp import Mdp
 from tabplan_spec.mdp.tables import Table
 from tabplan_spec.mdp.tables.reshaping import unrolled
 from tabplan_spec.solvers import dp
+from tabplan_spec.solvers.flat_answer import sure_losses
 from tabplan_spec.spec import slots
 from tabplan_spec.spec.agents import AgentSpec
 
@@ -130,12 +131,11 @@ def _with_optimum(decision: Decision, mdp: Mdp) -> Decision:
     names = [table.action_name(pair) for pair in pairs]
     if not np.isfinite(exact.max()):
         return decision
-    loss = float(exact.max() - exact[names.index(decision.action)])
     optimal_values = dict(zip(names, table.shown(exact).tolist(), strict=True))
     errors = dp.look_ahead(table, answer.error_bounds)[pairs.start : pairs.stop]
-    is_sure = loss > errors[[int(exact.argmax()), names.index(decision.action)]].sum() + 1e-12 * abs(exact.max())
+    loss = sure_losses(exact, exact.max(), errors + errors[exact.argmax()]).item(names.index(decision.action))
     notes = [*decision.notes, *unrestricted_notes(mdp.spec)]
-    return replace(decision, optimal_values=optimal_values, loss=loss if is_sure else 0.0, notes=notes)
+    return replace(decision, optimal_values=optimal_values, loss=loss, notes=notes)
 
 
 def solved(mdp: Mdp, state: str | None = None) -> tuple[Table, dp.Answer] | None:

@@ -122,9 +122,9 @@ def load(source: Path | IO[bytes], simulator: Mdp | None) -> Snapshot:
     entries, about = _read(path, source if isinstance(source, Path) else io.BytesIO(source.read()))
     try:
         try:
-            snapshot = _restored(path, entries, about, simulator, as_at_first=False)
+            snapshot = _restored(path, entries, about, simulator, as_first_release=False)
         except SpecError:  # it may have been made on the MDP that release 0.1.0 took its spec to mean
-            snapshot = _restored(path, entries, about, simulator, as_at_first=True)
+            snapshot = _restored(path, entries, about, simulator, as_first_release=True)
         is_usable = is_sound(snapshot.compiled, snapshot.expected)
     except SpecError:
         raise
@@ -137,7 +137,7 @@ def load(source: Path | IO[bytes], simulator: Mdp | None) -> Snapshot:
 
 
 def _restored(
-    path: Path, entries: Entries, about: dict[str, Any], simulator: Mdp | None, *, as_at_first: bool
+    path: Path, entries: Entries, about: dict[str, Any], simulator: Mdp | None, *, as_first_release: bool
 ) -> Snapshot:
     phase, capacity, expected = (operator.index(about[key]) for key in ("phase", "room", "expected"))
     # The capacity doubles when the arrays are full, so no agent has far more than they take.
@@ -148,8 +148,8 @@ def _restored(
         about["agent"] = as_it_ran(about["agent"], revisions)
     elif agents := about["spec"]["data"].get("agents"):
         agents.update({label: as_it_ran(agent, revisions) for label, agent in agents.items()})
-    spec = about["spec"] and _restored_spec(about["spec"], "spec", entries, as_at_first)
-    mdp = about["mdp"] and _restored_mdp(about["mdp"], entries, simulator, as_at_first)
+    spec = about["spec"] and _restored_spec(about["spec"], "spec", entries, as_first_release)
+    mdp = about["mdp"] and _restored_mdp(about["mdp"], entries, simulator, as_first_release)
     if about["mdp"] and mdp is None:
         hint = "pass it again: `load_agent(path, mdp=Mdp.from_simulator(...))`"
         raise _unreadable(path, "this agent was made on a simulator, which a file cannot hold", hint)
@@ -228,11 +228,11 @@ def _stored_spec(snapshot: Snapshot, folder: str, entries: Entries) -> dict[str,
     return {"data": bundle.data, "limits": asdict(bundle.limits)}
 
 
-def _restored_spec(stored: dict[str, Any], folder: str, entries: Entries, as_at_first: bool) -> Spec:
+def _restored_spec(stored: dict[str, Any], folder: str, entries: Entries, as_first_release: bool) -> Spec:
     """Any files of the spec go in a temporary folder, which lasts as long as the spec does."""
 
     def as_asked(spec: Spec) -> Spec:
-        return Spec(spec.draft, replace(spec.files, is_read_as_at_first=True)) if as_at_first else spec
+        return Spec(spec.draft, replace(spec.files, reads_as_first_release=True)) if as_first_release else spec
 
     bundle = Bundle(stored["data"], _within(entries, folder), Limits(**stored["limits"]))
     if not bundle.files:
@@ -255,9 +255,11 @@ def _stored_mdp(mdp: Mdp, snapshot: Snapshot, entries: Entries) -> dict[str, Any
     return {"table": header.model_dump(exclude={"version", "notes", "measures"})}
 
 
-def _restored_mdp(stored: dict[str, Any], entries: Entries, simulator: Mdp | None, as_at_first: bool) -> Mdp | None:
+def _restored_mdp(
+    stored: dict[str, Any], entries: Entries, simulator: Mdp | None, as_first_release: bool
+) -> Mdp | None:
     if "spec" in stored:
-        return Mdp.from_spec(_restored_spec(stored["spec"], "mdp", entries, as_at_first), stored["at_step"])
+        return Mdp.from_spec(_restored_spec(stored["spec"], "mdp", entries, as_first_release), stored["at_step"])
     if "simulator" in stored:
         return simulator
     arrays = _arrays(entries, "table")

@@ -13,7 +13,7 @@ from tabplan_spec.mdp.formats.gymnasium import DeclaredTable, SteppedEnvironment
 
 _FEWEST_STEPS, _MOST_STEPS, _STEPS_A_PAIR = 20_000, 200_000, 20
 _LONGEST_EPISODE = 2000
-_TRIAL_RESETS = 5000
+_RESETS = 5000
 _FALSE_ALARM = 1e-9
 
 Outcome = tuple[int, float]
@@ -28,16 +28,16 @@ def disagreement(environment: SteppedEnvironment, declared: DeclaredTable) -> st
     """The first thing that the environment is seen to do against its table, in words. Gymnasium enforces nothing."""
     from gymnasium.envs import toy_text
 
-    trial = _Trial(environment, declared)
+    test = _TableTest(environment, declared)
     try:
         environment.reset(seed=0)
-        for _ in range(_TRIAL_RESETS):
-            trial.reset()
-        trial.explore()
-        trial.avoid_terminating()
+        for _ in range(_RESETS):
+            test.reset()
+        test.explore()
+        test.avoid_terminating()
         if isinstance(environment.env.unwrapped, toy_text.FrozenLakeEnv | toy_text.CliffWalkingEnv | toy_text.TaxiEnv):
-            trial.try_every_pair()
-        trial.compare_probabilities()
+            test.try_every_pair()
+        test.compare_probabilities()
     except _DisagreementError as found:
         return str(found)
     except NotImplementedError:  # it is only a table, so nothing can contradict that
@@ -47,7 +47,7 @@ def disagreement(environment: SteppedEnvironment, declared: DeclaredTable) -> st
     return None
 
 
-class _Trial:
+class _TableTest:
     """An outcome that the table lacks is a disagreement at once. The others are counted, to test their frequencies."""
 
     def __init__(self, environment: SteppedEnvironment, declared: DeclaredTable) -> None:
@@ -131,9 +131,9 @@ class _Trial:
         """Each pair is tested alone, for a large difference in one place, and all together, for a small one in many."""
         if self.start is not None:
             probabilities = {int(state): self.start[state] for state in np.flatnonzero(self.start)}
-            if _evidence(self.starts, probabilities) > -math.log(_FALSE_ALARM):
+            if _log_bayes_factor(self.starts, probabilities) > -math.log(_FALSE_ALARM):
                 raise _DisagreementError("`reset` does not start with the probabilities of `initial_state_distrib`")
-        against = {pair: _evidence(counts, self.listed[pair[0]][pair[1]]) for pair, counts in self.seen.items()}
+        against = {pair: _log_bayes_factor(counts, self.listed[pair[0]][pair[1]]) for pair, counts in self.seen.items()}
         if against and max(sum(against.values()), *against.values()) > math.log(len(against) / _FALSE_ALARM):
             pair = self._named(*max(against, key=against.__getitem__))
             raise _DisagreementError(f"for {pair}, `step` does not draw its outcomes with the probabilities in `P`")
@@ -142,7 +142,7 @@ class _Trial:
         return f"state {self.environment.states[state]} and action {self.environment.actions[action]}"
 
 
-def _evidence(counts: Counter[Any], probabilities: dict[Any, float]) -> float:
+def _log_bayes_factor(counts: Counter[Any], probabilities: dict[Any, float]) -> float:
     """The log of the Bayes factor against the probabilities, under a Dirichlet prior that is centred on them.
 
     If they are right, it exceeds log(1 / x) with a probability of at most x, however the samples were chosen (Ville's

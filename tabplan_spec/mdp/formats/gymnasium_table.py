@@ -52,9 +52,9 @@ def declared_table(spec: Spec, mdp: GymnasiumMdp) -> DeclaredTable | str:
     env: Any = environment.env
     if not isinstance(getattr(env.unwrapped, "P", None), Mapping | list):
         return "does not list its transitions"
-    is_stock = _is_stock(env)
+    is_toy_text = _is_toy_text(env)
     if not spec.is_stored:
-        _check_repeatable(env.unwrapped, spec, mdp, 1 if is_stock else _REMAKES)
+        _check_repeatable(env.unwrapped, spec, mdp, 1 if is_toy_text else _REMAKES)
     while type(env) in (wrappers.PassiveEnvChecker, wrappers.OrderEnforcing, wrappers.TimeLimit):
         env = env.env
     if env is not env.unwrapped:
@@ -62,11 +62,11 @@ def declared_table(spec: Spec, mdp: GymnasiumMdp) -> DeclaredTable | str:
     if getattr(env, "fickle_passenger", False):
         return "has a fickle passenger, of whom its table `P` knows nothing"
     declared = _read_declared(environment, spec.place / "mdp" / "id")
-    found = None if is_stock or spec.files.is_read_as_at_first else disagreement(environment, declared)
+    found = None if is_toy_text or spec.files.reads_as_first_release else disagreement(environment, declared)
     return f"does not follow its own table: {found}" if found else declared
 
 
-def _is_stock(env: Any) -> bool:
+def _is_toy_text(env: Any) -> bool:
     """Gymnasium's own toy-text environments draw from their tables, unless a method has been replaced."""
     methods = env.unwrapped.step, env.unwrapped.reset
     sources = [env.spec.entry_point, *(getattr(method, "__globals__", {}).get("__name__") for method in methods)]

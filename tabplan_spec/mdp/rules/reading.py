@@ -39,7 +39,7 @@ def _read_form(spec: Spec) -> RulesForm:
 def _tails(form: RulesForm, spec: Spec) -> dict[Node, Node]:
     """Found at once, so that a mean that may be infinite is refused before anything runs."""
     try:
-        return {} if spec.files.is_read_as_at_first else longer_tails(form)
+        return {} if spec.files.reads_as_first_release else longer_tails(form)
     except SpecError:
         if spec.is_stored:
             return {}

@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,11 @@ def written(value: Any) -> str:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return str(value)
+
+
+def written_briefly(number: float) -> str:
+    """A whole number in full, and any other to six digits."""
+    return written(float(f"{number:.6g}") if number % 1 else number)
 
 
 @dataclass(frozen=True)
@@ -117,12 +123,14 @@ class Space:
     def width(self) -> int:
         return sum(variable.width for variable in self.variables)
 
+    @cached_property
+    def columns(self) -> list[tuple[Variable, slice]]:
+        """Each variable, with the part of a row of codes that holds it."""
+        stops = accumulate(variable.width for variable in self.variables)
+        return [(each, slice(stop - each.width, stop)) for each, stop in zip(self.variables, stops, strict=True)]
+
     def decode(self, codes: Sequence[int]) -> dict[str, Any]:
-        values, start = {}, 0
-        for variable in self.variables:
-            values[variable.name] = variable.decode(codes[start : start + variable.width])
-            start += variable.width
-        return values
+        return {variable.name: variable.decode(codes[part]) for variable, part in self.columns}
 
     def name(self, codes: Sequence[int]) -> str:
         bare = self.positional or len(self.variables) == 1

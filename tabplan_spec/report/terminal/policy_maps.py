@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from itertools import groupby, starmap
-from typing import Protocol
 
 import numpy as np
 from rich.cells import cell_len
@@ -21,24 +20,14 @@ from tabplan_spec.spec import Spec
 _ARROWS, _PLAIN_ARROWS = ("↖↑↗", "←·→", "↙↓↘"), ("7^9", "<.>", "1v3")
 
 
-class Solved(Protocol):
-    """A table, and the spec that it came from."""
-
-    @property
-    def table(self) -> Table: ...
-
-    @property
-    def spec(self) -> Spec | None: ...
-
-
-def diagonals_legend(solution: Solved) -> str:
+def diagonals_legend(table: Table) -> str:
     """Plain text has no diagonal arrows, so a map uses the digits that stand in those corners of a keypad."""
-    needs_it = console().options.ascii_only and any(all(MOVES[move]) for move in solution.table.actions)
+    needs_it = console().options.ascii_only and any(all(MOVES[move]) for move in table.actions)
     return "7, 9, 1 and 3 are the diagonal moves, as on a number pad." if needs_it else ""
 
 
-def grid_cells(solution: Solved) -> Cells | None:
-    table, spec, variables = solution.table, solution.spec, solution.table.states.space.variables
+def grid_cells(table: Table, spec: Spec | None) -> Cells | None:
+    variables = table.states.space.variables
     if len(variables) != 2 or any(each.labels is not None or each.size is not None for each in variables):
         return None
     codes = {each.name: table.states.codes[: table.own_state_count, at] for at, each in enumerate(variables)}
@@ -48,11 +37,11 @@ def grid_cells(solution: Solved) -> Cells | None:
 class Window:
     """As much of a map as fits on the screen, round the start."""
 
-    def __init__(self, solution: Solved, cells: Cells, most_rows: int, most_columns: int) -> None:
-        table, count = solution.table, solution.table.own_state_count
+    def __init__(self, table: Table, spec: Spec | None, cells: Cells, most_rows: int, most_columns: int) -> None:
+        count = table.own_state_count
         state, letters = np.full(cells.shape, -1), np.full(cells.shape, WALL)
         state[cells.positions] = np.arange(count)
-        if grid := map_of(solution.spec):
+        if grid := map_of(spec):
             letters[: grid.cells.shape[0], : grid.cells.shape[1]] = np.array(list(grid.letters))[grid.cells]
         else:  # no map was written, so it is drawn from the states
             letters[cells.positions] = np.where(table.terminal[:count], GOAL, FLOOR)

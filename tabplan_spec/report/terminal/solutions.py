@@ -106,8 +106,8 @@ class SweepView:
         print_notes(notes_of(self._summaries))
 
     def _picture(self, solution: Solution, flat: FlatAnswer) -> RenderableType:
-        if (cells := grid_cells(solution)) is not None:
-            return Window(solution, cells, self._rows, console().width // 3).arrows(flat)
+        if (cells := grid_cells(solution.table, solution.spec)) is not None:
+            return Window(solution.table, solution.spec, cells, self._rows, console().width // 3).arrows(flat)
         regions, most = merged_states(flat), self._rows // 2 + 1
         if len(regions) <= most:
             return drawn(policy_table(flat, regions, most, None, 0))
@@ -124,7 +124,7 @@ def _flat(solution: Solution) -> FlatAnswer:
 
 
 def _print_policy(solution: Solution, flat: FlatAnswer, rows: int) -> None:
-    if (cells := grid_cells(solution)) is not None:
+    if (cells := grid_cells(solution.table, solution.spec)) is not None:
         _print_maps(solution, cells, flat, rows)
         return
     is_few = np.count_nonzero(flat.chosen >= 0) <= _FEW_STATES
@@ -147,7 +147,7 @@ def _chart(flat: FlatAnswer, regions: Regions, rows: int) -> Text | None:
 
 
 def _print_maps(solution: Solution, cells: Cells, flat: FlatAnswer, rows: int) -> None:
-    window = Window(solution, cells, rows, console().width // (3 if flat.tied.any() else 2))
+    window = Window(solution.table, solution.spec, cells, rows, console().width // (3 if flat.tied.any() else 2))
     ends = [f"{each[0]}..{each[-1]}" for each in (window.rows, window.columns)]
     part = "" if window.is_whole else f", in rows {ends[0]} and columns {ends[1]}"
     is_dead_end = np.isinf(flat.values)
@@ -155,7 +155,8 @@ def _print_maps(solution: Solution, cells: Cells, flat: FlatAnswer, rows: int) -
     ties = "A second arrow is as good as the first; + stands for several." if has_ties else ""
     has_gaps = solution.spec and not Mdp.from_spec(solution.spec).lists_every_state and (window.state < 0).any()
     gaps = "# cannot be reached." if has_gaps else ""
-    legend = sentences(ties, "× is a dead end." if is_dead_end.any() else "", gaps, diagonals_legend(solution)) or None
+    dead_ends = "× is a dead end." if is_dead_end.any() else ""
+    legend = sentences(ties, dead_ends, gaps, diagonals_legend(solution.table)) or None
     if solution.table.horizon is None:
         section(f"Policy{part}", window.arrows(flat), legend)
     else:

@@ -1,7 +1,6 @@
 """Values on a grid's map: those of a policy, and those after the first sweeps."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from rich.columns import Columns
 from rich.console import Group
@@ -22,16 +21,11 @@ from tabplan_spec.spec import Spec
 _ROWS_OF_A_MAP = 30
 
 
-class _Listed(NamedTuple):
-    table: Table
-    spec: Spec | None
-
-
 def value_maps(table: Table, spec: Spec | None, values: Sequence[Floats], rows: int, bound: float = 0.0) -> list[Text]:
     """A map for each array of values. There are none unless the states are cells, and the whole map fits."""
-    if (cells := grid_cells(listed := _Listed(table, spec))) is None:
+    if (cells := grid_cells(table, spec)) is None:
         return []
-    window = Window(listed, cells, max(rows, _ROWS_OF_A_MAP), console().width // 2)
+    window = Window(table, spec, cells, max(rows, _ROWS_OF_A_MAP), console().width // 2)
     if not window.is_whole:
         return []
     maps = [window.values(each, bound) for each in values]

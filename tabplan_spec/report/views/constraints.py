@@ -17,10 +17,11 @@ def constraint_tables(summary: Mapping[str, Any]) -> list[TextTable]:
         return []
     measures, prices = summary["measures"], [number(price, 5) for price in summary["shadow_prices"]]
     totals = Column("per step" if "gain" in summary else "total", [number(each, 6) for each in measures.values()])
-    price = Column(f"a unit more room {'saves' if summary['costs'] else 'gains'}", prices)
+    effect = "lowers the cost" if summary["costs"] else "raises the value"
+    caption = f"A shadow price is how much loosening that limit {effect}, for each unit of the limit."
     return [
         TextTable(words("measure", list(measures)), totals),
-        TextTable(words("constraint", summary["constraints"]), price),
+        TextTable(words("constraint", summary["constraints"]), Column("shadow price", prices), caption=caption),
     ]
 
 

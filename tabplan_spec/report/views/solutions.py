@@ -10,7 +10,7 @@ import numpy as np
 from tabplan_spec.core.arrays import marked
 from tabplan_spec.core.wording import counted, first_few, rounded_up
 from tabplan_spec.mdp.tables import Names
-from tabplan_spec.mdp.tables.names import written
+from tabplan_spec.mdp.tables.names import written, written_briefly
 from tabplan_spec.report.views.constraints import trade_off_columns
 from tabplan_spec.report.views.logs import held_out_columns, is_estimated
 from tabplan_spec.report.views.numbers import aligned, formatter, number, percent, span
@@ -174,7 +174,7 @@ def _covered(states: Names, regions: Regions, region: int, axis: int) -> str:
         return written(first)
     if variable.labels is None:
         return f"{first}..{last}"
-    column = sum(each.width for each in states.space.variables[:axis])
+    column = states.space.columns[axis][1].start
     labels = [variable.labels[code] for code in np.unique(states.codes[regions.region_of_state == region, column])]
     if len(labels) == len(variable.labels):
         return "any"
@@ -194,7 +194,7 @@ def _formula(flat: FlatAnswer, regions: Regions, region: int) -> str | None:
     offset, variable = float(amount[0] - slope * position[0]), regions.states.space.variables[axis].name
     if abs(offset) <= 1e-12 * abs(amount[0]):
         return variable if slope > 0 else f"-{variable}"
-    size = written(float(f"{abs(offset):.6g}") if offset % 1 else abs(offset))
+    size = written_briefly(abs(offset))
     if slope > 0:
         return f"{variable} {'+' if offset > 0 else '-'} {size}"
     return f"{'' if offset > 0 else '-'}{size} - {variable}"

@@ -18,14 +18,14 @@ from tabplan_spec.solvers.solution import Key, Policy, Solution, find
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RandomSolution(Solution):
+class StochasticSolution(Solution):
     """`answer` has the values of the policy, and its main pair in each state."""
 
     probability: Floats
 
     @cached_property
     def policy(self) -> Policy:
-        return _RandomPolicy(self.table, self.answer.pair, self.probability) if self._is_random else super().policy
+        return _StochasticPolicy(self.table, self.answer.pair, self.probability) if self._is_random else super().policy
 
     @property
     def policy_probabilities(self) -> Floats:
@@ -47,7 +47,7 @@ class RandomSolution(Solution):
         return bool(((self.probability > 0) & (self.probability < 1)).any())
 
 
-class _RandomPolicy(Policy):
+class _StochasticPolicy(Policy):
     """Where it chooses at random, it answers with the probability of each action, by the action's name."""
 
     def __init__(self, table: Table, pair: Integers, probability: Floats) -> None:
@@ -82,7 +82,7 @@ def highest_pairs(table: Table, score: NDArray[Any]) -> Integers:
     return pair
 
 
-def pair_visits(table: Table, probability: Floats, criterion: Criterion, limits: Limits) -> Floats:
+def state_visits_by_pair(table: Table, probability: Floats, criterion: Criterion, limits: Limits) -> Floats:
     """For each pair, and in each period, how often the policy comes to its state, as `dp.occupancy` counts that."""
     table = unrolled(table, limits)
     visits = dp.occupancy(table, probability.ravel(), criterion=criterion)
