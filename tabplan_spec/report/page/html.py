@@ -177,7 +177,11 @@ def _picture(chart: Chart) -> str:
     """As the address of an image. It is left as text, which compresses far better than Base64."""
     import vl_convert
 
-    return "data:image/svg+xml," + quote(vl_convert.vegalite_to_svg(_vega_lite(chart), _VEGA_LITE), safe=" /=:,;()")
+    svg = vl_convert.vegalite_to_svg(_vega_lite(chart), _VEGA_LITE)
+    # Most of the bytes are in marks that only carry a tooltip, and in thousandths of a pixel.
+    svg = re.sub(r'<(path|line) [^>]* opacity="0"[^>]*/>', "", svg)
+    svg = re.sub(r"<path [^>]*>", lambda tag: re.sub(r"(\.\d)\d{2,}", r"\1", tag[0]), svg)
+    return "data:image/svg+xml," + quote(svg, safe=" /=:,;()")
 
 
 def _vega_lite(chart: Chart) -> dict[str, Any]:
