@@ -37,21 +37,23 @@ class Search(NamedTuple):
     roots: Indices
 
 
-def strong_components(rows: Rows, most: int) -> Partition | None:
-    """Each comes after all that it leads to. None as soon as one is seen to have more than `most` states."""
-    parts = Partition(np.arange(rows.states, dtype=np.uint32), *np.empty((2, rows.states), np.uint32))
-    return parts if split(search_of(rows, rows.next_state), parts, 0, rows.states, most) else None
-
-
-def search_of(rows: Rows, target: Indices) -> Search:
+def unsplit(rows: Rows) -> tuple[Partition, Search]:
+    """The last state comes first. Models tend to number states as they are found, so searches from there are short."""
     depth, boundary = np.empty((2, rows.states), np.int32)
-    path, cursor, finished, roots = np.empty((4, rows.states), np.uint32)
-    return Search(rows.first_pair, rows.first_outcome, target, depth, path, cursor, boundary, finished, roots)
+    label, end, path, cursor, finished, roots = np.empty((6, rows.states), np.uint32)
+    search = Search(
+        rows.first_pair, rows.first_outcome, rows.next_state, depth, path, cursor, boundary, finished, roots
+    )
+    return Partition(np.arange(rows.states - 1, -1, -1, dtype=np.uint32), label, end), search
 
 
 @kernel
-def split(search: Search, parts: Partition, start: int, stop: int, most: int) -> bool:
-    """Split a run that no edge leaves. A component lists its states as they were finished."""
+def split(search: Search, parts: Partition, start: int, stop: int, most: int) -> int:
+    """Split a run into components, each after all that it leads to, and with its states as they were finished.
+
+    Edges may leave the run only for states that this search has placed. Returns the position up to which it is split,
+    which is short of `stop` if a component was seen to have more than `most` states.
+    """
     for position in range(unsigned(start), unsigned(stop)):
         state = search.roots[position] = parts.order[position]
         search.depth[state] = _UNSEEN
@@ -74,7 +76,7 @@ def split(search: Search, parts: Partition, start: int, stop: int, most: int) ->
                 edge += unsigned(1)
             size = opened - search.boundary[unsigned(last)]
             if size > most:
-                return False
+                return placed
             if edge < end:
                 search.cursor[unsigned(top)], state = edge + unsigned(1), search.target[edge]
                 continue
@@ -87,7 +89,32 @@ def split(search: Search, parts: Partition, start: int, stop: int, most: int) ->
                     parts.label[member], search.depth[member] = placed, DONE
                 parts.end[unsigned(placed)] = placed + size
                 placed += size
-    return True
+    return placed
+
+
+@kernel
+def lump_rest(search: Search, parts: Partition, placed: int) -> int:
+    """After `split` has stopped short, place the states that go nowhere, and make one run of the others.
+
+    Returns where that starts.
+    """
+    count = 0
+    for state in search.roots:
+        if search.depth[state] != DONE:
+            edge = unsigned(search.first_outcome[search.first_pair[state]])
+            end = search.first_outcome[search.first_pair[state + unsigned(1)]]
+            while edge < end and search.target[edge] == state:
+                edge += unsigned(1)
+            if edge < end:
+                search.finished[count], count = state, count + 1
+            else:
+                parts.order[placed], parts.label[state], parts.end[placed] = state, placed, placed + 1
+                search.depth[state], placed = DONE, placed + 1
+    for offset in range(count):
+        state = parts.order[placed + offset] = search.finished[offset]
+        parts.label[state] = placed
+    parts.end[placed] = placed + count
+    return placed
 
 
 @inline

@@ -10,11 +10,12 @@ from tabplan_spec.core.arrays import Floats, Indices, Integers, marked, run_memb
 from tabplan_spec.jit import kernel, signed, unsigned
 from tabplan_spec.jit.parallel import interruptibly
 from tabplan_spec.solvers.dp import auto, elimination
-from tabplan_spec.solvers.dp.components import Partition, strong_components
+from tabplan_spec.solvers.dp.components import Partition, Search, lump_rest, split, unsplit
 from tabplan_spec.solvers.dp.free_cycles import FreeCycles, find_groups, route_to_exits
 from tabplan_spec.solvers.dp.interval_iteration import Packed, sweep_until_proved
 from tabplan_spec.solvers.dp.job import Job, Solved, allowed_error, between
-from tabplan_spec.solvers.dp.known import VALUE, Known, settle_if_plain, settle_state, values_and_bounds
+from tabplan_spec.solvers.dp.known import VALUE, Known, settle_state, values_and_bounds
+from tabplan_spec.solvers.dp.plain import settle_if_plain
 from tabplan_spec.solvers.dp.rows import EPSILON, STOP, Derived, Rows, derive, idle_states
 from tabplan_spec.solvers.dp.total import cycles_in_parent, total
 
@@ -24,7 +25,7 @@ _LEAST_GIANT = 100
 _LEAST_DISCOUNTED_GIANT = 10_000
 """Under a discount the whole model is quick to solve, so the search gives up at an eighth of it, and this many."""
 _FEW_PAIRS = 100
-_LONG_SWEEP = 2_000_000
+_LONG_SWEEP = 500_000
 """With more outcomes than this, one component may take too long for Ctrl-C to wait."""
 
 
@@ -34,9 +35,10 @@ class _Sweeping(NamedTuple):
     tolerance: float
 
     @classmethod
-    def allocated_for(cls, rows: Rows, parts: Partition, most: int, tolerance: float) -> Self:
+    def allocated_for(cls, rows: Rows, parts: Partition, search: Search, most: int, tolerance: float) -> Self:
         packed = Packed.allocated_for(rows, most)
-        return cls(FreeCycles.allocated_for(rows, parts, packed.next_state), packed, float(tolerance))
+        free = FreeCycles.allocated_for(rows, parts, search._replace(target=packed.next_state))
+        return cls(free, packed, float(tolerance))
 
 
 def by_components(rows: Rows, job: Job, *, must_end: bool = False) -> Solved:
@@ -45,27 +47,37 @@ def by_components(rows: Rows, job: Job, *, must_end: bool = False) -> Solved:
         return _as_a_whole(rows, job, must_end)
     is_small = rows.states <= elimination.MOST_STATES
     giant = rows.states if is_small else max(rows.states // 2, _LEAST_GIANT)
+    is_free = rows.discount == 1 and not is_small and _has_free_steps(rows)
     if rows.discount < 1:
         most = min(giant, max(rows.states // 8, _LEAST_DISCOUNTED_GIANT))
     else:
-        most = rows.states if _has_free_steps(rows) else giant
-    if (parts := strong_components(rows, most)) is None:
-        return _as_a_whole(rows, job, must_end)
+        most = rows.states if is_free else giant
+    # Where steps are free, the search waits at the first cycle: the value of all that is left is often plain.
+    parts, search = unsplit(rows)
+    rest = split(search, parts, 0, rows.states, 1 if is_free else most)
+    if rest < rows.states:
+        if not is_free:
+            del parts, search
+            return _as_a_whole(rows, job, must_end)
+        rest = lump_rest(search, parts, rest)
     policy = np.empty(rows.states, np.int64)
     known = Known(rows, parts, np.empty((rows.states, 3)), policy, must_end, float(job.reward_error))
 
     start, sweeping, method, iterations, batch = 0, None, "in-place", 1, max(elimination.MOST_STATES, 1)
     while start < rows.states:
-        pause = min(start + _STATES_IN_A_SLICE, rows.states)
-        turn = partial(_solve_in_turn, known, sweeping, start, pause)
-        start, sweeps = interruptibly(turn) if sweeping and len(rows.next_state) > _LONG_SWEEP else turn()
+        if start == rest:
+            if settle_if_plain(known, start, rows.states):
+                break
+            rest = split(search, parts, start, rows.states, most)
+        pause = min(start + _STATES_IN_A_SLICE, rest)
+        start, sweeps = _take_turn(known, sweeping, start, pause)
         if start < pause and sweeping is None and not is_small:
-            sweeping = _Sweeping.allocated_for(rows, parts, most, job.tolerance)
+            sweeping = _Sweeping.allocated_for(rows, parts, search, most, job.tolerance)
         elif start < pause:
             # Each call of another method has a fixed cost, so each takes on twice as many states as the last.
-            stop = _end_of_cycles(parts, start, batch)
+            stop = _end_of_cycles(parts, start, min(batch, rest - start))
             if stop - start > giant or stop - start == np.count_nonzero(~rows.terminal):
-                del sweeping, known, turn  # the whole model needs their memory
+                del sweeping, known, parts, search  # the whole model needs their memory
                 return _as_a_whole(rows, job, must_end)
             solved = _solve_part(known, np.sort(parts.order[start:stop]), job)
             if not solved.bound < np.inf:
@@ -77,6 +89,18 @@ def by_components(rows: Rows, job: Job, *, must_end: bool = False) -> Solved:
     values, bounds = np.empty(rows.states), np.empty(rows.states)
     values_and_bounds(known.values, values, bounds)
     return Solved(values, policy, bounds, method, iterations)
+
+
+def _take_turn(known: Known, sweeping: _Sweeping | None, start: int, pause: int) -> tuple[int, int]:
+    """`_solve_in_turn`, which in a large model runs on a thread of its own, so that Ctrl-C can end its sweeps."""
+    turn = partial(_solve_in_turn, known, sweeping, start, pause)
+    if sweeping is None or len(known.rows.next_state) <= _LONG_SWEEP:
+        return turn()
+    try:
+        return interruptibly(turn)
+    except BaseException:
+        sweeping.packed.is_cancelled[0] = True
+        raise
 
 
 @kernel
@@ -95,7 +119,7 @@ def _solve_in_turn(known: Known, sweeping: _Sweeping | None, start: int, pause: 
         elif sweeping is None:
             break
         elif not settle_if_plain(known, start, stop):
-            has_groups = find_groups(known.rows, known.parts, sweeping.free, start, stop)
+            has_groups = find_groups(known, sweeping.free, start, stop)
             # Errors are handed on to later components, so each may have a little more than the one before.
             aim = sweeping.tolerance * (0.1 + 0.8 * stop / len(known.policy))
             sweeps = sweep_until_proved(known, sweeping.free.groups, sweeping.packed, start, stop, aim)
@@ -122,7 +146,8 @@ def _has_free_steps(rows: Rows) -> bool:
 
 
 def _owners_of_free_pairs(rows: Rows) -> Integers:
-    return np.searchsorted(rows.first_pair, np.flatnonzero(rows.reward == 0).astype(np.uint32), "right") - 1
+    pairs = (rows.reward == 0).nonzero()[0].astype(np.uint32)
+    return np.asarray(rows.first_pair[1:].searchsorted(pairs, "right"))
 
 
 def _as_a_whole(rows: Rows, job: Job, must_end: bool) -> Solved:

@@ -7,7 +7,9 @@ import numpy as np
 from tabplan_spec.core.arrays import Indices, Integers, Mask
 from tabplan_spec.jit import inline, signed
 from tabplan_spec.mdp.tables import reachability
-from tabplan_spec.solvers.dp.components import DONE, Partition, Search, order_for_sweeps, search_of, split
+from tabplan_spec.solvers.dp.components import DONE, Partition, Search, order_for_sweeps, split
+from tabplan_spec.solvers.dp.known import Known
+from tabplan_spec.solvers.dp.plain import some_may_stay
 from tabplan_spec.solvers.dp.rows import Rows, outcomes_of, pairs_of
 
 _WORTH_ORDERING = 200
@@ -31,25 +33,26 @@ class FreeCycles(NamedTuple):
     """For each state, how many of its pairs are kept."""
 
     @classmethod
-    def allocated_for(cls, rows: Rows, parts: Partition, target: Indices) -> Self:
-        """`target` is room for an index for each outcome, which others may use once the groups are found."""
-        end, first_into, last_into, left = np.empty((4, rows.states), np.uint32)
+    def allocated_for(cls, rows: Rows, parts: Partition, search: Search) -> Self:
+        """The `target` of `search` is written to, and others may use it once the groups are found."""
+        label, end, first_into, last_into, left = np.empty((5, rows.states), np.uint32)
         into = np.empty(len(rows.next_state), np.uint32)
         kept, owner = np.empty(len(rows.reward), bool), np.empty(len(rows.reward), np.uint32)
-        groups = Partition(parts.order, parts.label.copy(), end)
-        return cls(groups, search_of(rows, target), kept, owner, first_into, last_into, into, left)
+        groups = Partition(parts.order, label, end)
+        return cls(groups, search, kept, owner, first_into, last_into, into, left)
 
 
 @inline
-def find_groups(rows: Rows, parts: Partition, free: FreeCycles, start: int, stop: int) -> bool:
+def find_groups(known: Known, free: FreeCycles, start: int, stop: int) -> bool:
     """Split a component into groups, in the order of a sweep. Returns whether any has more than one state.
 
     Pairs that leave a run are dropped and the run is split again, until none does. Only that run is searched again.
     """
-    groups, may_stay, is_ordered = free.groups, False, stop - start <= _WORTH_ORDERING
+    rows, parts, groups = known.rows, known.parts, free.groups
+    may_stay, is_ordered = False, stop - start <= _WORTH_ORDERING
     if not is_ordered and stop - start > len(parts.order) // 32:
         _in_reverse_of_the_model(parts, start)
-    if rows.discount == 1 and _some_may_stay(rows, groups.label, groups.order[start:stop], start):
+    if rows.discount == 1 and some_may_stay(known, start, stop, False):
         is_free = _keep_free_pairs(rows, parts, free, start, stop)
         may_stay = _drop_into_stuck(free, start, stop) < stop - start
         if is_free and not may_stay:  # in the order in which they got stuck, one sweep takes the exits to every state
@@ -90,23 +93,6 @@ def _stays(rows: Rows, pair: int, label: Indices, state: int) -> bool:
             return False
         moves |= rows.next_state[outcome] != state
     return moves
-
-
-@inline
-def _some_may_stay(rows: Rows, label: Indices, states: Indices, start: int) -> bool:
-    """A quick test, which relabels the states that have no free pair that stays, for as long as those are many."""
-    left, before = len(states), 2 * len(states)
-    while 0 < left < 0.75 * before:
-        left, before = 0, left
-        for state in states:
-            if label[state] == start:
-                for pair in pairs_of(rows, state):
-                    if rows.reward[pair] == 0 and _stays(rows, pair, label, state):
-                        left += 1
-                        break
-                else:
-                    label[state] = start + 1
-    return left > 0
 
 
 @inline

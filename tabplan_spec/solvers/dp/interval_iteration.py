@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from tabplan_spec.core.arrays import Floats, Indices
+from tabplan_spec.core.arrays import Floats, Indices, Mask
 from tabplan_spec.jit import inline, signed, unsigned
 from tabplan_spec.solvers.dp.acceleration import accelerate, empty_history
 from tabplan_spec.solvers.dp.components import Partition
@@ -39,6 +39,8 @@ class Packed(NamedTuple):
     """A low and a high for each group."""
     chosen: Indices
     history: Floats
+    is_cancelled: Mask
+    """One flag, which another thread may set to end the sweeps."""
 
     @classmethod
     def allocated_for(cls, rows: Rows, states: int) -> Self:
@@ -47,7 +49,8 @@ class Packed(NamedTuple):
         indices = (np.empty(size, np.uint32) for size in (rows.states, states + 1, pairs, pairs))
         moves = np.empty(outcomes, np.uint32), np.empty(outcomes)
         bounds, history = np.empty(2 * states), empty_history(2 * states)
-        return cls(*indices, np.empty(2 * pairs), *moves, bounds, np.empty(states, np.uint32), history)  # type: ignore[call-arg, arg-type]
+        chosen, flag = np.empty(states, np.uint32), np.zeros(1, bool)
+        return cls(*indices, np.empty(2 * pairs), *moves, bounds, chosen, history, flag)  # type: ignore[call-arg, arg-type]
 
 
 @inline
@@ -69,6 +72,8 @@ def sweep_until_proved(known: Known, groups: Partition, packed: Packed, start: i
     least, before, patience, held = np.inf, np.inf, 0, signed(-2)
     work = packed.first_outcome[packed.first_pair[count]] + count
     for sweep in range(1, max(int(_MOST_WORK / work), _LEAST_SWEEPS)):
+        if packed.is_cancelled[0]:
+            break
         if margin and sweep > _PLAIN_SWEEPS and sweep % _SWEEPS_IN_A_STEP:
             _sweep(packed, count, floor, ceiling, margin, share, 0.0)  # the compiler drops the unused measurements
             continue

@@ -42,6 +42,8 @@ class Solved(NamedTuple):
 
     @property
     def each_bound(self) -> Floats:
+        if isinstance(self.bounds, np.ndarray) and self.bounds.shape == self.values.shape:
+            return self.bounds
         return np.broadcast_to(self.bounds, self.values.shape)
 
     def in_parent(self, derived: Derived, policy: Integers) -> "Solved":
@@ -69,7 +71,7 @@ def allowed_error(tolerance: float, values: Floats) -> Floats:
 
 
 def is_enough(bounds: Floats | float, tolerance: float, values: Floats) -> bool:
-    if (worst := np.max(bounds)) <= tolerance:
+    if (worst := np.asarray(bounds).max()) <= tolerance:
         return True
     return bool(worst < np.inf and (bounds <= allowed_error(tolerance, values)).all())
 

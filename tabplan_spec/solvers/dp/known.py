@@ -1,4 +1,4 @@
-"""What is known of each state's value, and the components that one look at their exits settles.
+"""What is known of each state's value, and the backup that settles a state which is a component by itself.
 
 A group is one state, or a free end component. Its moves back to itself are divided out, and all rounding is taken
 outwards, so each state gets bounds of its own.
@@ -14,7 +14,6 @@ from tabplan_spec.solvers.dp.components import Partition
 from tabplan_spec.solvers.dp.rows import EPSILON, Rows, outcomes_of, pairs_of
 
 LOW, VALUE, HIGH = range(3)
-_ROUTING_SWEEPS = 8
 
 
 class Known(NamedTuple):
@@ -109,76 +108,3 @@ def settle_state(known: Known, state: int) -> bool:
     store(known, state, best_low, best, best_high)
     known.policy[state] = chosen
     return best_high < np.inf
-
-
-@inline
-def settle_if_plain(known: Known, start: int, stop: int) -> bool:
-    """Settle a component in which moving is free and every state is sure of the best exit, as of a goal.
-
-    Staying for ever counts as an exit that brings 0, where it is allowed.
-    """
-    rows, states = known.rows, known.parts.order[start:stop]
-    may_stay = rows.discount == 1 and not known.must_end
-    best = ceiling = 0.0 if may_stay else -np.inf
-    lowest, worst = np.inf, np.inf
-    for state in states:
-        known.policy[state], its_best = rows.first_pair[state], -np.inf
-        for pair in pairs_of(rows, state):
-            leaving, low, value, high = on_leaving(known, pair, state, False)
-            if leaving > 0:
-                lowest, its_best, ceiling = smaller(lowest, low), larger(its_best, value), larger(ceiling, high)
-                best = larger(best, value)
-            elif rows.reward[pair] == 0:
-                its_best = np.inf
-            else:
-                return False
-        worst = smaller(worst, its_best)
-        if not (_is_level(worst, best) and ceiling < np.inf):
-            return False
-
-    must_leave = rows.discount == 1 and best > (0.0 if may_stay else -np.inf)
-    any_policy_will_do = lowest >= best and not must_leave
-    floor, value = (best, best) if any_policy_will_do else _choose_best_exits(known, start, stop, best, must_leave)
-    for state in states:
-        store(known, state, floor, value, ceiling)
-    return not np.isnan(value)
-
-
-@inline
-def _choose_best_exits(known: Known, start: int, stop: int, best: float, must_leave: bool) -> tuple[float, float]:
-    """Give each state a pair that risks no lesser exit. Returns their low and value, or NaN if a few sweeps fail."""
-    states, floor, least, waiting = known.parts.order[start:stop], best, best, stop - start
-    for state in states:
-        known.policy[state] = -1
-    for _sweep in range(_ROUTING_SWEEPS):
-        before = waiting
-        for state in states:
-            for pair in pairs_of(known.rows, state):
-                if known.policy[state] >= 0:
-                    break
-                if must_leave and not _heads_out(known, pair, start):
-                    continue
-                leaving, low, value, _ = on_leaving(known, pair, state, False)
-                if leaving == 0:
-                    known.policy[state], waiting = pair, waiting - 1
-                elif _is_level(value, best):
-                    known.policy[state], waiting = pair, waiting - 1
-                    floor, least = smaller(floor, low), smaller(least, value)
-        if waiting in (0, before):
-            break
-    return (np.nan, np.nan) if waiting else (floor, least)
-
-
-@inline
-def _is_level(value: float, best: float) -> bool:
-    return value >= best - 64 * EPSILON * abs(best)
-
-
-@inline
-def _heads_out(known: Known, pair: int, start: int) -> bool:
-    """Whether a pair mostly leads out of the component, or to states whose pairs head out already."""
-    rows, onward = known.rows, 0.0
-    for outcome in outcomes_of(rows, pair):
-        after = rows.next_state[outcome]
-        onward += rows.probability[outcome] * (known.parts.label[after] != start or known.policy[after] >= 0)
-    return onward >= 0.5

@@ -63,7 +63,7 @@ def optimum(
         elif criterion == "average":
             solved, bias = average(rows, job)
         else:
-            solved = _for_ever(table, job)
+            solved = _for_ever(table, rows, job)
     require(solved.bounds, job, solved.values, table.place)
     if progress:
         progress(1.0, 1.0)
@@ -87,15 +87,15 @@ def look_ahead(table: Table, amounts: Floats) -> Floats:
 
 def within_range(rows: Rows, final: Floats | None, solved: Solved) -> Solved:
     """Put back values that an error has taken past 0, or a probability past 1, where the rewards rule that out."""
-    values, bounds, reward = solved.values, solved.bounds, rows.reward
-    least, most = values.min(), values.max()
+    values, bounds, bound, reward = solved.values, solved.bounds, solved.bound, rows.reward
+    least, most = float(values.min()), float(values.max())
     for side, near, far in [(1.0, least, most), (-1.0, -most, -least)]:
-        is_past = -solved.bound <= near < 0 or 1 < far <= 1 + 2 * solved.bound
+        is_past = -bound <= near < 0 or 1 < far <= 1 + 2 * bound
         if not is_past or _has_losses(reward, side) or (final is not None and _has_losses(final, side)):
             continue
         if near < 0:
             values = np.where((side * values < 0) & np.isfinite(values), 0.0, values)
-        is_over = 1 < far <= 1 + 2 * solved.bound and (final is None or largest(final) <= 1)
+        is_over = 1 < far <= 1 + 2 * bound and (final is None or largest(final) <= 1)
         if is_over and _pays_only_for_ending(rows, side):
             # Rewards may exceed the probability of ending by their rounding, and then so may the truth exceed 1.
             bounds = bounds + min(far - 1, 2e-12) * (side * values > 1)
@@ -134,9 +134,9 @@ def check_request(table: Table, criterion: str, tolerance: float, limits: Limits
         limits.check("states", table.horizon * table.state_count, table.place / "horizon", "shorten the horizon")
 
 
-def _for_ever(table: Table, job: Job) -> Solved:
+def _for_ever(table: Table, rows: Rows, job: Job) -> Solved:
     try:
-        solved = by_components(Rows.of(table), job, must_end=table.must_end)
+        solved = by_components(rows, job, must_end=table.must_end)
     except CycleError as cycle:
         raise SpecError((structure.cancelling if cycle.cancels else structure.unbounded)(table, cycle.pairs)) from None
     if solved.values.min() == -np.inf and solved.bound < np.inf and (solved.values[table.start > 0] == -np.inf).all():

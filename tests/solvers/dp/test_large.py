@@ -1,5 +1,7 @@
 """Models big enough for sweeps, Krylov steps, factorisations and threads, checked with SciPy alone."""
 
+import signal
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -10,7 +12,7 @@ from scipy.sparse.linalg import spsolve
 from benchmarks import solve as models
 from tabplan_spec import SpecError
 from tabplan_spec.jit import parallel
-from tabplan_spec.solvers.dp import occupancy, optimum, pair_probabilities, policy_values
+from tabplan_spec.solvers.dp import decomposition, occupancy, optimum, pair_probabilities, policy_values
 from tests.strategies import table_of
 
 
@@ -132,6 +134,58 @@ def test_a_sure_goal_is_reached_past_moves_that_circle_or_risk_a_trap():
     answer = optimum(table)
     assert answer.values[:goal].tolist() == [1.0] * goal
     assert attained_by(table, answer.pair)[:goal] == pytest.approx(1.0)
+
+
+@pytest.mark.parametrize("goal_is_terminal", [True, False])
+@pytest.mark.parametrize("escape", ["none", "a loop", "a cycle", "a trap"])
+def test_a_loss_is_sure_only_where_no_policy_can_escape_it(escape, goal_is_terminal):
+    """Each step goes down a row of states, or may slip back up; but nothing leads back to the upper half."""
+    half, goal, trap = 150, 300, 301
+    here = np.arange(goal + 2)
+    down, up = np.where(here == 0, goal, here - 1), np.where(here % half == half - 1, here, here + 1)
+    after = np.stack([np.stack([down, down], 1), np.stack([down, up], 1)], 1)
+    after[goal], after[trap] = goal, trap
+    after[half, 0], after[half + 1, 0] = {
+        "none": (half - 1, half),
+        "a loop": (half, half),
+        "a cycle": (half + 1, half),
+        "a trap": (trap, half),
+    }[escape]
+    reward = -1.0 * (after == goal).mean(2) * (here < goal)[:, None]
+    table = models.model(after, 0.5, reward, (here >= goal) & goal_is_terminal, discount=1)
+    answer = optimum(table)
+    truth = np.where(here < (goal if escape == "none" else half), -1.0, 0.0)
+    assert (np.abs(answer.values - truth) <= answer.error_bounds).all()
+    assert policy_values(table, pair_probabilities(table, answer.pair)).values == pytest.approx(truth, abs=1e-6)
+
+
+@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs to signal one thread")
+def test_ctrl_c_ends_the_sweeps_on_another_thread(monkeypatch):
+    table, solve_in_turn = in_blocks(0, [-1, -2], discount=1), decomposition._solve_in_turn
+    has_returned, has_ended, reached = threading.Event(), threading.Event(), []
+
+    def interrupted(known, sweeping, start, pause):
+        if sweeping is None:
+            return solve_in_turn(known, sweeping, start, pause)
+        reached.append(start)
+        has_returned.wait(0.2)  # time for the caller to begin its wait
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        has_returned.wait(60)
+        reached.append(solve_in_turn(known, sweeping, start, pause)[0])
+        has_ended.set()
+        return reached[-1], 1
+
+    monkeypatch.setattr(decomposition, "_LONG_SWEEP", 0)
+    monkeypatch.setattr(decomposition, "_solve_in_turn", interrupted)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            optimum(table)
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        has_returned.set()
+    assert has_ended.wait(300)
+    assert reached[1] == reached[0]
 
 
 def test_a_fair_walk_takes_the_square_of_its_length():
