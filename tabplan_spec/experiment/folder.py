@@ -23,7 +23,7 @@ from tabplan_spec.experiment.journal import storing
 from tabplan_spec.experiment.results import TABLES, Results
 from tabplan_spec.interpreter.checks.loading import load_stored
 from tabplan_spec.spec import Spec
-from tabplan_spec.spec.agents import RELATIVE_REVISION, SEARCH_REVISION, as_it_ran
+from tabplan_spec.spec.agents import RELATIVE_REVISION, SEARCH_REVISION, TRIALS_REVISION, as_it_ran
 
 if TYPE_CHECKING:
     import polars as pl
@@ -53,7 +53,7 @@ def identity_of(points: Sequence[Point], labels: Sequence[str]) -> dict[str, Any
     # Each change to what an unchanged spec computes is named here, so that old runs are never joined with new ones.
     revisions = [RELATIVE_REVISION] if any(getattr(agent.plan, "threshold", 0) is None for agent in agents) else []
     revisions += [SEARCH_REVISION] if any(agent.act.kind in ("mcts", "rollout") for agent in agents) else []
-    revisions += ["thorough-trials"] if any(agent.act.kind == "mcts" for agent in agents) else []
+    revisions += [TRIALS_REVISION] if any(agent.act.kind == "mcts" for agent in agents) else []
     return {"fingerprint": fingerprint.hexdigest(), "inputs": inputs, "revisions": revisions}
 
 

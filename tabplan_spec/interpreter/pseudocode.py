@@ -10,7 +10,6 @@ from tabplan_spec.interpreter.checks.compatibility import chosen_label
 from tabplan_spec.mdp import Mdp
 from tabplan_spec.spec import Spec, slots
 from tabplan_spec.spec.agents import AgentSpec
-from tabplan_spec.spec.expressions import names_used
 from tabplan_spec.spec.slots.part import Lines, Notation, number
 
 Role = Literal["", "acting", "direct RL", "model learning", "planning"]
@@ -64,7 +63,7 @@ def _blocks(agent: AgentSpec, notation: Notation) -> Blocks:
     yield 2, "acting", [(0, f"Take A; observe the {'cost' if notation.costs else 'reward'} {notation.reward} and S′")]
     yield 2, "direct RL", agent.learn.pseudocode(notation)
     yield 2, "model learning", agent.model.pseudocode(notation)
-    if _uses_tau(agent):
+    if agent.uses_tau:
         yield 2, "model learning", [(0, "τ(s,a) ← τ(s,a) + 1 for all s, a; then τ(S,A) ← 0")]
     if not plans_first:
         yield 2, "planning", planning
@@ -77,9 +76,9 @@ def _setup(agent: AgentSpec, notation: Notation) -> Lines:
         yield 0, table.format(_initial_text(agent.initial_value))
     for part in (agent.act, agent.learn, agent.model):
         yield from part.setup(notation)
-    if _uses_tau(agent):
+    if agent.uses_tau:
         yield 0, "τ(s,a) ← 0 for all s, a"
-    if "tries" in _names_in_formulas(agent):
+    if "tries" in agent.names_in_formulas:
         yield 0, "Let tries be how often the pair in question has really been tried, and at least 1"
     yield from agent.plan.setup(notation)
 
@@ -88,12 +87,3 @@ def _initial_text(initial: slots.InitialValue) -> str:
     if initial == "optimistic":
         return "the best conceivable value"
     return number(initial) if isinstance(initial, float | str) else f"the value in {PurePath(initial.file).name}"
-
-
-def _names_in_formulas(agent: AgentSpec) -> set[str]:
-    return {name for text in agent.pair_formulas().values() for name in names_used(text) or ()}
-
-
-def _uses_tau(agent: AgentSpec) -> bool:
-    bonuses = (getattr(part, "bonus", None) for part in (agent.act, agent.plan))
-    return "tau" in _names_in_formulas(agent) or any(isinstance(bonus, float) and bonus for bonus in bonuses)

@@ -67,6 +67,11 @@ class _StochasticPolicy(Policy):
         )
 
 
+def likeliest_first(pairs: range, probability: Floats) -> list[int]:
+    """Those of a state's pairs that the policy takes."""
+    return sorted((pair for pair in pairs if probability[pair]), key=lambda pair: -probability[pair])
+
+
 def within_states(operation: np.ufunc, table: Table, amounts: NDArray[Any]) -> NDArray[Any]:
     """For each pair, the sum or the largest, say, of the amounts of all the pairs in its state."""
     live = ~table.terminal

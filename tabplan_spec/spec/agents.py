@@ -11,6 +11,7 @@ from pydantic_core import CoreSchema
 
 from tabplan_spec.core.limits import Limits
 from tabplan_spec.core.problems import Place, SpecError
+from tabplan_spec.spec.expressions import names_used
 from tabplan_spec.spec.fields import Probability, Scope, Section, Text, kind_of, sections_in, validated
 from tabplan_spec.spec.mistakes import Mistake, mistakes_in, not_one_of
 from tabplan_spec.spec.reading import DottedPath, read_data, read_file
@@ -33,6 +34,8 @@ RELATIVE_REVISION = "relative-threshold"
 """Marks a stored run or agent whose default `threshold` follows the scale of the rewards."""
 SEARCH_REVISION = "adaptive-search"
 """Marks one whose `rollout` has coupled draws, and whose `mcts` is adaptive. Without it, `mcts` is `uct`."""
+TRIALS_REVISION = "thorough-trials"
+"""Marks a stored run whose `mcts` samples all of a state's actions in a trial, where its playouts are noisy."""
 SLOTS = ("act", "learn", "model", "plan")
 _PRESETS = Path(__file__).parent / "presets"
 
@@ -127,6 +130,20 @@ class AgentSpec(Section):
         }
         priority = getattr(self.plan, "priority", "error")
         return formulas if priority == "error" else {**formulas, ("plan", "priority"): priority}
+
+    @property
+    def names_in_formulas(self) -> set[str]:
+        return {name for text in self.pair_formulas().values() for name in names_used(text) or ()}
+
+    @property
+    def kappa(self) -> float:
+        """The larger of the bonuses that are given as numbers; 0 if there is none."""
+        bonuses = (getattr(part, "bonus", None) for part in (self.act, self.plan))
+        return max((bonus for bonus in bonuses if isinstance(bonus, float)), default=0.0)
+
+    @property
+    def uses_tau(self) -> bool:
+        return self.kappa > 0 or "tau" in self.names_in_formulas
 
     def has_need(self, capability: Capability) -> bool:
         return any(need.capability == capability for _, need in self.needs())

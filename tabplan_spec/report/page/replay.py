@@ -49,7 +49,6 @@ from tabplan_spec.report.views.numbers import extent
 from tabplan_spec.report.views.replay import MAIN_MOVES, Recording, frame_steps, record
 from tabplan_spec.report.views.wording import reward_name, sentences, shortened, value_name
 from tabplan_spec.spec import slots
-from tabplan_spec.spec.expressions import names_used
 
 MOST_REPLAYS = 4
 _MOST_FRAMES = 1_000
@@ -109,8 +108,7 @@ def replay(results: Results, arms: Sequence[Arm]) -> Iterator[Block]:
         ):
             recorded.append(arm)
             runs.append(Recording(Trace(spec, arm.agent), first["real_steps"]))
-            written = [getattr(slot, "bonus", 0.0) for slot in (agent.act, agent.plan)]
-            bonuses.append(max(bonus if isinstance(bonus, float) else 0.0 for bonus in written))
+            bonuses.append(agent.kappa)
             affordable = _WORK * first["real_steps"] // (first["real_steps"] + first["updates"])
             affordable = _MOST_FRAMES if isinstance(agent.act, slots.LookAhead | slots.Custom) else max(affordable, 1)
             if affordable < first["real_steps"]:
@@ -119,7 +117,8 @@ def replay(results: Results, arms: Sequence[Arm]) -> Iterator[Block]:
         if any(first["real_steps"] for first in firsts.values()):
             yield Note("These agents never list the MDP's states, so there is no map on which to replay a run.")
         return
-    arms, has_bonus, longest = recorded, any(bonuses) or any(map(_reads_tau, runs)), max(run.length for run in runs)
+    arms, longest = recorded, max(run.length for run in runs)
+    has_bonus = any(run.trace.compiled.config.agent.uses_tau for run in runs)
     length = min([longest, *limits])
     changes = sorted({step for arm in arms for step in arm.changes})
     steps = record(runs, frame_steps(length, changes, _frame_count(runs, has_bonus)), _SECONDS)
@@ -140,10 +139,6 @@ def replay(results: Results, arms: Sequence[Arm]) -> Iterator[Block]:
     yield Figure("replay", "The first run", chart, caption, steps=steps, marks=[at for at in changes if at in steps])
     if all(run.plane.is_map for run in runs):
         yield visits_figure([arm.name for arm in arms], runs, layout.steps, layout.columns)
-
-
-def _reads_tau(run: Recording) -> bool:
-    return any("tau" in (names_used(text) or ()) for text in run.trace.formulas.values())
 
 
 def _frame_count(runs: Sequence[Recording], has_bonus: bool) -> int:

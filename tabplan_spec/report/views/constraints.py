@@ -10,6 +10,7 @@ from tabplan_spec.report.views.numbers import aligned, number, percent
 from tabplan_spec.report.views.text_table import Column, TextTable, words
 from tabplan_spec.report.views.wording import heading
 from tabplan_spec.solvers.flat_answer import FlatAnswer
+from tabplan_spec.solvers.stochastic_policies import likeliest_first
 
 
 def constraint_tables(summary: Mapping[str, Any]) -> list[TextTable]:
@@ -38,7 +39,7 @@ def random_choice_table(flat: FlatAnswer, probability: np.ndarray, most: int) ->
     states = np.unique(flat.state_of_pair[(probability > 0) & (probability < 1)])
 
     def choice(state: int) -> str:
-        taken = sorted((pair for pair in flat.pairs(state) if probability[pair]), key=lambda pair: -probability[pair])
+        taken = likeliest_first(flat.pairs(state), probability)
         return first_few(taken, 4, lambda pair: f"{flat.action_name(pair)} ({percent(probability[pair])})")
 
     return TextTable(

@@ -16,6 +16,7 @@ from tabplan_spec.report.views.wording import heading, rounded, shortfall, value
 from tabplan_spec.solvers.evaluation import Evaluation
 from tabplan_spec.solvers.listed_policies import period_column, timeless
 from tabplan_spec.solvers.solution import Solution
+from tabplan_spec.solvers.stochastic_policies import likeliest_first
 
 _BAR = 20
 STATES_SHOWN = 8
@@ -109,7 +110,7 @@ def _visits_table(result: Evaluation, most: int) -> TextTable:
 
 
 def _choice(table: Table, probability: Floats, state: int) -> str:
-    taken = sorted((pair for pair in table.pairs(state) if probability[pair]), key=lambda pair: -probability[pair])
+    taken = likeliest_first(table.pairs(state), probability)
     if len(taken) == 1:
         return table.action_name(taken[0])
     if len(taken) == len(table.pairs(state)) and np.ptp(probability[taken]) == 0:
