@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from tabplan_spec.core.arrays import Floats, Integers, positions, row_keys
 from tabplan_spec.mdp.tables import Names, Table
 from tabplan_spec.mdp.tables.reshaping import in_periods
-from tabplan_spec.solvers.dp import Answer, action_values, look_ahead
+from tabplan_spec.solvers.dp import Answer, action_values, expected_next
 
 _ROUNDING = 1e-12
 
@@ -89,15 +89,15 @@ def _action_values(table: Table, answer: Answer, ahead: Floats) -> Floats:
         return action_values(table, ahead)
     # An action that leads to a lower long-run average loses without end, whatever it pays on the way.
     undiscounted, gain = replace(table, discount=1.0), answer.gain[table.state_of_pair]
-    gain_ahead, bounds = look_ahead(undiscounted, answer.gain), answer.error_bounds
-    keeps_gain = sure_losses(gain_ahead, gain, look_ahead(undiscounted, bounds) + bounds[table.state_of_pair]) == 0
+    gain_ahead, bounds = expected_next(undiscounted, answer.gain), answer.error_bounds
+    keeps_gain = sure_losses(gain_ahead, gain, expected_next(undiscounted, bounds) + bounds[table.state_of_pair]) == 0
     return np.where(keeps_gain, action_values(undiscounted, ahead) - gain, -np.inf)
 
 
 def _action_errors(table: Table, answer: Answer, periods: range) -> Floats:
     """How far each action's value may be out, by the bounds of the states that it leads to."""
     bounds = answer.error_bounds[None] if table.horizon is None else answer.error_bounds[1:][periods]
-    return np.concatenate([look_ahead(table, each) for each in bounds])
+    return np.concatenate([expected_next(table, each) for each in bounds])
 
 
 def sure_losses(values: Floats, best: Floats, errors: Floats) -> Floats:

@@ -132,7 +132,7 @@ def _with_optimum(decision: Decision, mdp: Mdp) -> Decision:
     if not np.isfinite(exact.max()):
         return decision
     optimal_values = dict(zip(names, table.shown(exact).tolist(), strict=True))
-    errors = dp.look_ahead(table, answer.error_bounds)[pairs.start : pairs.stop]
+    errors = dp.expected_next(table, answer.error_bounds)[pairs.start : pairs.stop]
     loss = sure_losses(exact, exact.max(), errors + errors[exact.argmax()]).item(names.index(decision.action))
     notes = [*decision.notes, *unrestricted_notes(mdp.spec)]
     return replace(decision, optimal_values=optimal_values, loss=loss, notes=notes)

@@ -1,7 +1,7 @@
 """Dynamic programming with proved error bounds. All values are rewards: `Table.shown` turns them into costs."""
 
 from tabplan_spec.solvers.dp.methods import METHODS
-from tabplan_spec.solvers.dp.optimal import Answer, action_values, look_ahead, optimum
+from tabplan_spec.solvers.dp.optimal import Answer, action_values, expected_next, optimum
 from tabplan_spec.solvers.dp.policy_evaluation import (
     Evaluation,
     occupancy,
@@ -15,7 +15,7 @@ __all__ = [
     "Answer",
     "Evaluation",
     "action_values",
-    "look_ahead",
+    "expected_next",
     "occupancy",
     "optimum",
     "pair_probabilities",

@@ -12,7 +12,7 @@ from tabplan_spec.solvers.dp.iterate import Iterate
 from tabplan_spec.solvers.dp.job import Job, Solved
 from tabplan_spec.solvers.dp.methods import NAMED, modified_policy_iteration, policy_iteration
 from tabplan_spec.solvers.dp.proof import converges, proved
-from tabplan_spec.solvers.dp.rows import Derived, Rows, idle_states
+from tabplan_spec.solvers.dp.rows import Derived, Rows, absorbing_states
 
 _QUICK_MIXING = 0.75
 """A policy sweep must shrink the span of the changes to this share, or linear algebra will be faster."""
@@ -25,7 +25,7 @@ _NARROW_BAND = 50
 def discounted(rows: Rows, job: Job) -> Solved:
     if job.method != "auto" or rows.states <= elimination.MOST_STATES:
         return by_requested_method(Iterate(rows, job))
-    ends = idle_states(rows)
+    ends = absorbing_states(rows)
     solved = if_soon_over(rows, ends, job)
     if solved:
         return solved
@@ -57,7 +57,7 @@ def if_soon_over(rows: Rows, ends: Mask, job: Job) -> Solved | None:
     if not (ends.any() and (leak := _least_probability_of(rows, ends)) > 1e-3):
         return None
     iterate = Iterate(rows, job, steps=1.001 / leak)
-    # The iteration takes idle states for terminal ones only while their values stay exactly 0.
+    # The iteration takes absorbing states for terminal ones only while their values stay exactly 0.
     return by_requested_method(iterate) if rows.discount < 1 or np.array_equal(ends, rows.terminal) else None
 
 

@@ -1,4 +1,8 @@
-"""A model's strong components, successors first, and an order in which to sweep each."""
+"""A model's strong components, successors first, and an order in which to sweep each.
+
+`reachability.strong_components` serves wherever labels are enough. SciPy's search gives no order, and cannot stop
+early or split one run again from compiled code.
+"""
 
 from typing import NamedTuple
 

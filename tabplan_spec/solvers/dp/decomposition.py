@@ -14,9 +14,9 @@ from tabplan_spec.solvers.dp.components import Partition, Search, lump_rest, spl
 from tabplan_spec.solvers.dp.free_cycles import FreeCycles, find_groups, route_to_exits
 from tabplan_spec.solvers.dp.interval_iteration import Packed, sweep_until_proved
 from tabplan_spec.solvers.dp.job import Job, Solved, allowed_error, between
-from tabplan_spec.solvers.dp.known import VALUE, Known, settle_state, values_and_bounds
-from tabplan_spec.solvers.dp.plain import settle_if_plain
-from tabplan_spec.solvers.dp.rows import EPSILON, STOP, Derived, Rows, derive, idle_states
+from tabplan_spec.solvers.dp.known import VALUE, Known, back_up_single_state, values_and_bounds
+from tabplan_spec.solvers.dp.qualitative import solve_from_graph
+from tabplan_spec.solvers.dp.rows import EPSILON, STOP, Derived, Rows, absorbing_states, derive
 from tabplan_spec.solvers.dp.total import cycles_in_parent, total
 
 _STATES_IN_A_SLICE = 50_000
@@ -52,7 +52,7 @@ def by_components(rows: Rows, job: Job, *, must_end: bool = False) -> Solved:
         most = min(giant, max(rows.states // 8, _LEAST_DISCOUNTED_GIANT))
     else:
         most = rows.states if is_free else giant
-    # Where steps are free, the search waits at the first cycle: the value of all that is left is often plain.
+    # Where steps are free, the search waits at the first cycle: the graph alone often gives all the other values.
     parts, search = unsplit(rows)
     rest = split(search, parts, 0, rows.states, 1 if is_free else most)
     if rest < rows.states:
@@ -66,7 +66,7 @@ def by_components(rows: Rows, job: Job, *, must_end: bool = False) -> Solved:
     start, sweeping, method, iterations, batch = 0, None, "in-place", 1, max(elimination.MOST_STATES, 1)
     while start < rows.states:
         if start == rest:
-            if settle_if_plain(known, start, rows.states):
+            if solve_from_graph(known, start, rows.states):
                 break
             rest = split(search, parts, start, rows.states, most)
         pause = min(start + _STATES_IN_A_SLICE, rest)
@@ -114,11 +114,11 @@ def _solve_in_turn(known: Known, sweeping: _Sweeping | None, start: int, pause: 
     while start < pause:
         stop = signed(known.parts.end[unsigned(start)])
         if stop == start + 1:
-            if not settle_state(known, known.parts.order[unsigned(start)]):
+            if not back_up_single_state(known, known.parts.order[unsigned(start)]):
                 break
         elif sweeping is None:
             break
-        elif not settle_if_plain(known, start, stop):
+        elif not solve_from_graph(known, start, stop):
             has_groups = find_groups(known, sweeping.free, start, stop)
             # Errors are handed on to later components, so each may have a little more than the one before.
             aim = sweeping.tolerance * (0.1 + 0.8 * stop / len(known.policy))
@@ -142,7 +142,7 @@ def _end_of_cycles(parts: Partition, start: int, count: int) -> int:
 def _has_free_steps(rows: Rows) -> bool:
     """Whether more pairs pay nothing than those of an absorbing goal."""
     free = int(np.count_nonzero(rows.reward == 0))
-    return free > 0 and (free > _FEW_PAIRS or not idle_states(rows)[_owners_of_free_pairs(rows)].all())
+    return free > 0 and (free > _FEW_PAIRS or not absorbing_states(rows)[_owners_of_free_pairs(rows)].all())
 
 
 def _owners_of_free_pairs(rows: Rows) -> Integers:

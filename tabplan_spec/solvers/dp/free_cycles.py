@@ -9,7 +9,7 @@ from tabplan_spec.jit import inline, signed
 from tabplan_spec.mdp.tables import reachability
 from tabplan_spec.solvers.dp.components import DONE, Partition, Search, order_for_sweeps, split
 from tabplan_spec.solvers.dp.known import Known
-from tabplan_spec.solvers.dp.plain import some_may_stay
+from tabplan_spec.solvers.dp.qualitative import some_may_stay
 from tabplan_spec.solvers.dp.rows import Rows, outcomes_of, pairs_of
 
 _WORTH_ORDERING = 200

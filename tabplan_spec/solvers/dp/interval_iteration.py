@@ -86,7 +86,7 @@ def sweep_until_proved(known: Known, groups: Partition, packed: Packed, start: i
         if sweep % _SWEEPS_IN_A_STEP:
             continue
         if sweep > _PLAIN_SWEEPS and (change > before / 4 or held > -2):
-            if not margin:  # the bound that began further from 0 lags wherever a policy can dawdle
+            if not margin:  # the bound that began further from 0 lags wherever a policy can put off leaving
                 margin, ahead = aim * _FIRST_MARGIN, abs(ceiling) < abs(floor)
                 for group in range(count):
                     bounds[2 * group] = bounds[2 * group + 1] = bounds[2 * group + ahead]

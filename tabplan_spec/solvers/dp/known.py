@@ -1,4 +1,4 @@
-"""What is known of each state's value, and the backup that settles a state which is a component by itself.
+"""What is known of each state's value, and the backup that solves a state which is a component by itself.
 
 A group is one state, or a free end component. Its moves back to itself are divided out, and all rounding is taken
 outwards, so each state gets bounds of its own.
@@ -87,7 +87,7 @@ def on_leaving(known: Known, pair: int, state: int, alone: bool) -> tuple[float,
 
 
 @inline
-def settle_state(known: Known, state: int) -> bool:
+def back_up_single_state(known: Known, state: int) -> bool:
     """Back up a state that is a component by itself. False if it has a loop that gains, or its value overflows."""
     rows = known.rows
     first, last = rows.first_pair[state], rows.first_pair[state + unsigned(1)]

@@ -11,7 +11,7 @@ from tabplan_spec.jit.parallel import interruptibly
 from tabplan_spec.solvers.dp import bellman
 from tabplan_spec.solvers.dp.guess import routes
 from tabplan_spec.solvers.dp.iterate import Iterate
-from tabplan_spec.solvers.dp.rows import idle_states
+from tabplan_spec.solvers.dp.rows import absorbing_states
 
 Method = Callable[[Iterate], Iterator[None]]
 
@@ -110,7 +110,7 @@ def linear_programming(iterate: Iterate) -> Iterator[None]:
     shape, scale = (len(rows.reward), rows.states), np.abs(rows.reward).max(initial=0.0) or 1.0
     after = csr_array((rows.probability, rows.next_state, rows.first_outcome), shape=shape, copy=True)
     before = csr_array((np.ones(shape[0]), rows.owner, np.arange(shape[0] + 1)), shape=shape)
-    limits: Any = np.where(idle_states(rows)[:, None], 0.0, [-np.inf, np.inf])
+    limits: Any = np.where(absorbing_states(rows)[:, None], 0.0, [-np.inf, np.inf])
     beating: Any = rows.discount * after - before
     result = interruptibly(lambda: linprog(np.ones(rows.states), beating, -rows.reward / scale, bounds=limits))
     if result.x is not None:

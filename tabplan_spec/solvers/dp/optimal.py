@@ -80,7 +80,7 @@ def action_values(table: Table, values: Floats) -> Floats:
     return bellman.action_values(Rows.of(table), np.ascontiguousarray(values, float))
 
 
-def look_ahead(table: Table, amounts: Floats) -> Floats:
+def expected_next(table: Table, amounts: Floats) -> Floats:
     """For each pair, the discounted mean of `amounts` where it leads."""
     return action_values(replace(table, reward=np.zeros(table.pair_count)), amounts)
 

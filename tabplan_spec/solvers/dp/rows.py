@@ -89,11 +89,11 @@ class Derived(NamedTuple):
         return np.asarray(np.append(self.origin, -1)[np.append(policy, -1)[self.image]])
 
 
-def idle_states(rows: Rows) -> Mask:
+def absorbing_states(rows: Rows) -> Mask:
     """States that are terminal, or as good as: all their actions stay put and pay nothing."""
-    idle = np.empty(rows.states, bool)
-    _mark_idle(rows, idle)
-    return idle
+    absorbing = np.empty(rows.states, bool)
+    _mark_absorbing(rows, absorbing)
+    return absorbing
 
 
 def derive(rows: Rows, image: Integers, pairs: Integers, first_pair: Indices) -> Derived:
@@ -147,13 +147,13 @@ def _copy_outcomes(rows: Rows, image: Integers, pairs: Integers, made: Rows) -> 
 
 
 @kernel
-def _mark_idle(rows: Rows, idle: Mask) -> None:
-    for state in range(len(idle)):
+def _mark_absorbing(rows: Rows, absorbing: Mask) -> None:
+    for state in range(len(absorbing)):
         pair, last_pair = rows.first_pair[state], rows.first_pair[state + 1]
         outcome, last = np.int64(rows.first_outcome[pair]), rows.first_outcome[last_pair]
         while outcome < last and rows.next_state[outcome] == state:
             outcome += 1
-        idle[state] = outcome == last
+        absorbing[state] = outcome == last
         if outcome == last:
             for reward in rows.reward[pair:last_pair]:
-                idle[state] &= reward == 0
+                absorbing[state] &= reward == 0

@@ -13,7 +13,7 @@ from tabplan_spec.solvers.dp import auto, bellman, ordering
 from tabplan_spec.solvers.dp.gains import Gains, narrowing_gains
 from tabplan_spec.solvers.dp.job import Job, Solved, largest
 from tabplan_spec.solvers.dp.quotient import merge
-from tabplan_spec.solvers.dp.rows import EPSILON, Rows, following, idle_states, keeping
+from tabplan_spec.solvers.dp.rows import EPSILON, Rows, absorbing_states, following, keeping
 
 CANCELS = 2**10 * EPSILON
 """Rewards whose mean around a cycle is under this share of their size are taken to cancel, as 0.1 + 0.2 - 0.3 does."""
@@ -28,7 +28,7 @@ class CycleError(Exception):
 
 def total(rows: Rows, job: Job, *, must_end: bool) -> Solved:
     """Dead ends get minus infinity and their first pair."""
-    ends = rows.terminal if must_end else idle_states(rows)
+    ends = rows.terminal if must_end else absorbing_states(rows)
     solved = auto.if_soon_over(rows, ends, job)
     if solved:
         return solved

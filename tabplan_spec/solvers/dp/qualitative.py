@@ -1,4 +1,4 @@
-"""Runs of states whose value is plain from the graph: moving is free, and every state is sure of the best exit."""
+"""Qualitative analysis: the graph alone gives the values where moving is free and all are sure of the best exit."""
 
 import numpy as np
 
@@ -11,13 +11,13 @@ _MOST_VISITS = 10
 
 
 @kernel
-def settle_if_plain(known: Known, start: int, stop: int) -> bool:
+def solve_from_graph(known: Known, start: int, stop: int) -> bool:
     """The run may hold several components. Where staying for ever is allowed and possible, it is an exit worth 0."""
     staying = 0.0 if known.rows.discount == 1 and not known.must_end else -np.inf
-    is_even, floor, worst, best, ceiling = _survey_exits(known, start, stop, staying)
-    if not is_even:
+    may_apply, floor, worst, best, ceiling = _survey_exits(known, start, stop, staying)
+    if not may_apply:
         return False
-    if -np.inf < best < staying and _is_level(worst, best) and not some_may_stay(known, start, stop, True):
+    if -np.inf < best < staying and _is_as_good(worst, best) and not some_may_stay(known, start, stop, True):
         value = worst
     else:
         best, ceiling = larger(best, staying), larger(ceiling, staying)
@@ -33,7 +33,7 @@ def settle_if_plain(known: Known, start: int, stop: int) -> bool:
 
 @inline
 def _survey_exits(known: Known, start: int, stop: int, staying: float) -> tuple[bool, float, float, float, float]:
-    """Whether the run may be plain; and its exits' least low, worst and best value, and greatest high."""
+    """Whether the graph may give the values; and its exits' least low, worst and best value, and greatest high."""
     rows, floor, worst, best, ceiling, forced = known.rows, np.inf, np.inf, -np.inf, -np.inf, np.inf
     for state in known.parts.order[start:stop]:
         known.policy[state], its_best = rows.first_pair[state], -np.inf
@@ -47,7 +47,7 @@ def _survey_exits(known: Known, start: int, stop: int, staying: float) -> tuple[
             else:
                 return False, floor, worst, best, ceiling
         forced = smaller(forced, its_best)
-        if not ((_is_level(forced, larger(best, staying)) or _is_level(worst, best)) and ceiling < np.inf):
+        if not ((_is_as_good(forced, larger(best, staying)) or _is_as_good(worst, best)) and ceiling < np.inf):
             return False, floor, worst, best, ceiling
     return True, floor, worst, best, ceiling
 
@@ -87,7 +87,7 @@ def _choose_best_exits(known: Known, start: int, stop: int, best: float, must_le
                     if must_leave and _heading_out(known, pair, state)[0] < 0.5:
                         continue
                     leaving, low, value, _ = on_leaving(known, pair, state, False)
-                    if leaving == 0 or _is_level(value, best):
+                    if leaving == 0 or _is_as_good(value, best):
                         if leaving > 0:
                             floor, least = smaller(floor, low), smaller(least, value)
                         known.policy[state], waiting = pair, waiting - 1
@@ -102,7 +102,7 @@ def _is_worth_a_sweep(waiting: int, before: int, visits: int, states: int) -> bo
 
 
 @inline
-def _is_level(value: float, best: float) -> bool:
+def _is_as_good(value: float, best: float) -> bool:
     return value >= best - 64 * EPSILON * abs(best)
 
 
