@@ -3,11 +3,11 @@
 from tabplan_spec.core.arrays import Floats
 from tabplan_spec.engine.agent import WORLD_STREAM, Agent, stream
 from tabplan_spec.engine.protocols import Step, World
-from tabplan_spec.jit import kernel
+from tabplan_spec.jit import compact_kernel, kernel
 from tabplan_spec.jit.rng import Rng
 
 begin = kernel(Agent.begin)
-decide = kernel(Agent.decide)
+decide = compact_kernel(Agent.decide)
 cut_episode = kernel(Agent.cut_episode)
 
 
@@ -27,7 +27,7 @@ def step(world: World, state: int, pair: int, rng: Rng, measures: Floats) -> tup
     return world.step(state, pair, rng, measures)
 
 
-@kernel
+@compact_kernel
 def observe(
     agent: Agent, state: int, pair: int, reward: float, next_state: int, ended: bool, cut: bool, prepared: bool
 ) -> bool:

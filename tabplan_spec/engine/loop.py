@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tabplan_spec.engine.agent import WORLD_STREAM, Agent, stream
 from tabplan_spec.engine.protocols import MOST_TERMINAL_STARTS, NONE, Step, World, has_cut, has_failed
 from tabplan_spec.engine.run_log import Log
-from tabplan_spec.jit import inline, kernel, part, unsigned
+from tabplan_spec.jit import compact_kernel, inline, kernel, part, unsigned
 from tabplan_spec.jit.rng import Rng, scramble
 
 NEVER = 2**62
@@ -140,7 +140,7 @@ class PlanningOnly(NamedTuple):
         return Status.FAILED if has_failed(world) or clock.failed else Status.CHECKPOINT
 
 
-@kernel
+@compact_kernel
 def advance(
     mode: Interaction | PlanningOnly, agent: Agent, world: World, log: Log, position: NDArray[Any], budget: Budget
 ) -> int:

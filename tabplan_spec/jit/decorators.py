@@ -13,7 +13,7 @@ from numba.core.typing import templates
 from numba.extending import lower_builtin, overload, register_jitable
 
 from tabplan_spec.jit.cache import KernelCache
-from tabplan_spec.jit.compilers import InlineCompiler, KernelCompiler
+from tabplan_spec.jit.compilers import CompactCompiler, InlineCompiler, KernelCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
@@ -37,10 +37,15 @@ signed: Callable[[Any], int] = numba.int64
 
 def kernel(function: Function, **options: Any) -> Function:
     """Compile a function on its first call with each set of types. It releases the GIL and is cached on disk."""
-    dispatcher = numba.njit(nogil=True, pipeline_class=KernelCompiler, **{**_OPTIONS, **options})(function)
+    dispatcher = numba.njit(nogil=True, **{"pipeline_class": KernelCompiler, **_OPTIONS, **options})(function)
     if not numba.config.DISABLE_JIT:
         dispatcher._cache = KernelCache(function)
     return cast(Function, dispatcher)
+
+
+def compact_kernel(function: Function) -> Function:
+    """A kernel whose many loops are short. Unrolling and vectorising them would only make it slow to compile."""
+    return kernel(function, pipeline_class=CompactCompiler)
 
 
 def ready(function: Function, *arguments: Any) -> Function:

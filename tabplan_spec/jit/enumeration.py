@@ -16,7 +16,7 @@ import numpy as np
 
 from tabplan_spec.core.arrays import Floats
 from tabplan_spec.jit import programs
-from tabplan_spec.jit.decorators import inline, kernel, part, signed, unsigned
+from tabplan_spec.jit.decorators import compact_kernel, inline, part, signed, unsigned
 from tabplan_spec.jit.programs import FAULT, PAUSED_AT_DRAW, Words, run
 from tabplan_spec.jit.rng import scramble
 from tabplan_spec.jit.row_index import RowIndex
@@ -156,17 +156,17 @@ class Lister(NamedTuple):
         )
 
 
-@kernel
+@compact_kernel
 def list_outcomes(lister: Lister, groups: Words, state: Words, action: Words) -> int:
     """The number of outcomes, or FAULT or OUT_OF_SPACE.
 
     `groups` has a row for each: the address of its code, and the stretch of it that never reads the action.
     """
-    kept, kept_count, kept_ends = lister.kept, signed(0), signed(0)
+    kept, kept_count, kept_ends, totals = lister.kept, signed(0), signed(0), len(lister.expected)
     is_same_state = len(kept.counts) > 0 and _replace_key(kept.key, groups[0, 0], state)
     if not is_same_state:
         kept.waiting[1] = 0
-    for i in range(len(lister.expected)):
+    for i in range(totals):
         lister.expected[i] = 0.0
     lister.reward_scale[0] = 0.0
     for word in range(lister.packing.word_count):
@@ -175,19 +175,26 @@ def list_outcomes(lister: Lister, groups: Words, state: Words, action: Words) ->
     for group in range(len(groups)):
         address, shared, factor = groups[group, 0], groups[group, 1], signed(0)
         ends, weights = kept.ends[kept_ends:], kept.end_weights[kept_ends:]
-        if shared != NOTHING:
-            if not is_same_state:
-                status = _keep_group(lister, address, shared, state, action, kept_count, ends, weights)
-                if status < 0:
-                    return status
-            factor = _recall_group(lister, kept_count)
-            kept_count, kept_ends = kept_count + 1, kept_ends + factor
-        if shared != WHOLE:
-            ends, weights = lister.ends.rows, lister.end_weights
-            stretch = _FROM_CHECKPOINT if shared == TO_CHECKPOINT else WHOLE
-            factor = _list_group(lister, address, stretch, state, action, lister.expected, lister.reward_scale)
-        if factor < 0:
-            return factor
+        # First the stretch that is kept, then the rest. They share one call, since each call is compiled afresh.
+        for turn in range(1 if shared == NOTHING else 0, 1 if shared == WHOLE else 2):
+            is_kept, work = turn == 0, lister.work[0]
+            if is_kept:
+                stretch, expected, scale = shared, kept.expected[kept_count], kept.expected[kept_count][totals:]
+            else:
+                stretch = _FROM_CHECKPOINT if shared == TO_CHECKPOINT else WHOLE
+                expected, scale = lister.expected, lister.reward_scale
+                ends, weights = lister.ends.rows, lister.end_weights
+            if not (is_kept and is_same_state):
+                for i in range(len(expected) if is_kept else 0):
+                    expected[i] = 0.0
+                factor = _list_group(lister, address, stretch, state, action, expected, scale)
+                if factor < 0:
+                    return factor
+                if is_kept:
+                    _keep_group(lister, kept_count, factor, work, ends, weights)
+            if is_kept:
+                factor = _recall_group(lister, kept_count)
+                kept_count, kept_ends = kept_count + 1, kept_ends + factor
         if count * factor > len(lister.probability):
             return OUT_OF_SPACE
         for old in range(count - 1, -1, -1):  # backwards, so that the product can take the place of its factor
@@ -215,21 +222,13 @@ def _replace_key(key: Words, address: int, state: Words) -> bool:
 
 
 @inline
-def _keep_group(
-    lister: Lister, address: int, stretch: int, state: Words, action: Words, row: int, ends: Words, weights: Floats
-) -> int:
-    expected, work = lister.kept.expected[row], lister.work[0]
-    for i in range(len(expected)):
-        expected[i] = 0.0
-    count = _list_group(lister, address, stretch, state, action, expected, expected[len(expected) - 1 :])
-    if count < 0:
-        return count
+def _keep_group(lister: Lister, row: int, count: int, work: int, ends: Words, weights: Floats) -> None:
+    """`work` is the number of branches before the group was listed."""
     lister.kept.counts[row, 0], lister.kept.counts[row, 1], lister.work[0] = count, lister.work[0] - work, work
     for end in range(count):
         weights[end, 0], weights[end, 1] = lister.end_weights[end, 0], lister.end_weights[end, 1]
         for word in range(lister.packing.word_count):
             ends[end, word] = lister.ends.rows[end, word]
-    return count
 
 
 @inline

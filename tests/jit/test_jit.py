@@ -1,5 +1,6 @@
 """What the project relies on in Numba, beyond its documented interface."""
 
+import gc
 import os
 import shutil
 import subprocess
@@ -7,13 +8,17 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+import numba
 import numpy as np
 import pytest
+from numba.core import event
 from numba.core.errors import NumbaError
+from numba.core.registry import cpu_target
 
 import tabplan_spec
-from tabplan_spec.jit import hook, kernel, part
+from tabplan_spec.jit import compact_kernel, hook, inline, kernel, part
 from tabplan_spec.jit.rng import Rng
+from tabplan_spec.jit.row_index import RowIndex
 
 
 @pytest.fixture(autouse=True)
@@ -78,3 +83,40 @@ def test_code_comes_from_the_cache_until_a_callee_is_edited(tmp_path):
 
     assert [ask(1), ask(1), ask(2)] == [["False", "1"], ["True", "1"], ["False", "2"]]
     assert ask(3, cache=package / "__init__.py" / "no folder can be made here") == ["False", "3"]
+
+
+def test_a_callee_is_compiled_once_for_a_kernel_and_its_other_callees():
+    @inline
+    def last(number):
+        return number + 1
+
+    @inline
+    def middle(number):
+        return 2 * last(number)
+
+    with event.install_recorder("numba:compile") as recorder:
+        assert kernel(lambda number: last(number) + middle(number))(4) == 15
+    compiled = [each.data["dispatcher"].py_func.__name__ for _, each in recorder.buffer if each.is_start]
+    assert sorted(compiled) == ["<lambda>", "last", "middle"]
+
+
+def test_plain_numba_can_call_a_method_that_has_callees():
+    assert numba.njit(lambda rng: rng.bits())(Rng(np.array([1234567], np.uint64))) == 6457827717110365317
+
+
+def test_only_our_own_tuples_are_passed_whole():
+    class Foreign(NamedTuple):
+        count: int
+        share: float
+
+    def argument_count(value):
+        return len(cpu_target.target_context.get_arg_packer([numba.typeof(value)]).argument_types)
+
+    assert (argument_count(RowIndex.empty(4, 1)), argument_count(Foreign(1, 0.5))) == (1, 2)
+
+
+def test_a_kernel_that_fails_to_compile_leaves_numba_and_the_collector_as_they_were():
+    resolve = numba.types.Function.get_call_type
+    with pytest.raises(NumbaError):
+        compact_kernel(lambda number: number + "text")(1)
+    assert numba.types.Function.get_call_type is resolve and gc.isenabled()

@@ -7,7 +7,7 @@ import numpy as np
 from tabplan_spec.core.arrays import Floats, Indices, run_members, run_starts
 from tabplan_spec.core.limits import Limits
 from tabplan_spec.core.progress import Progress
-from tabplan_spec.jit import kernel, unsigned
+from tabplan_spec.jit import compact_kernel, kernel, unsigned
 from tabplan_spec.jit.enumeration import OUT_OF_SPACE, Lister, Packing, list_outcomes
 from tabplan_spec.jit.programs import ENDED, FAULT, Sampler, Words
 from tabplan_spec.jit.row_index import RowIndex, enlarged, number_rows
@@ -38,7 +38,7 @@ class GrowingTable(NamedTuple):
     """[outcomes], or empty if the outcomes of a pair all pay the same."""
 
 
-@kernel
+@compact_kernel
 def explore(
     sampler: Sampler,
     lister: Lister,
