@@ -8,6 +8,7 @@ from tabplan_spec.core.version import __version__ as __version__
 
 # isort: off
 if TYPE_CHECKING:
+    from tabplan_spec.api.compiling import compile as compile
     from tabplan_spec.api.decisions import Decision as Decision, decide as decide
     from tabplan_spec.api.experiments import Results as Results, load_results as load_results, run as run
     from tabplan_spec.api.solving import Evaluation as Evaluation, Solution as Solution, evaluate as evaluate
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 # A name is imported when first used, so that `tabplan --help` and `validate` never wait for Numba.
 _PUBLIC = {
+    "api.compiling": ["compile"],
     "api.decisions": ["Decision", "decide"],
     "api.experiments": ["Results", "load_results", "run"],
     "api.explanations": ["explain", "trace"],

@@ -29,6 +29,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "graph": mdp_commands.graph,
     "convert": mdp_commands.convert,
     "report": agent_commands.report,
+    "compile": spec_commands.compile,
     "schema": spec_commands.schema,
 }
 INTERRUPTED = 130

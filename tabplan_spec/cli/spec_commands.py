@@ -1,4 +1,4 @@
-"""The commands that help to write a spec: `new`, `validate`, `explain` and `schema`."""
+"""The commands that help to write and prepare a spec: `new`, `validate`, `explain`, `compile` and `schema`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -75,6 +75,30 @@ def explain(spec: "tp.Spec", label: options.Agent = None, as_json: options.Json 
         printing.print_json(explanations.as_data(spec, explained))
     else:
         explanations.print_pseudocode(spec, explained)
+
+
+def compile(
+    files: Annotated[list[Path], Argument(metavar="SPEC...", help="Specs or model files.", readable=False)],
+    settings: options.Set = None,
+    limits: options.Limit = None,
+    as_json: options.Json = False,
+) -> None:
+    """Compile now, so that later commands start at once.
+
+    Fills the cache of machine code with all that these specs need, as for an image or before a lesson.
+    """
+    chosen = options.parsed_limits(limits)
+    changes = options.parsed_settings(settings, chosen)
+    loaded = {file: tp.load(file, settings=changes, limits=chosen) for file in files}
+    notes: list[str] = []
+    for file, spec in loaded.items():
+        with printing.progress_bar(f"Checking {file}") as progress:
+            compiled = tp.compile(spec, progress=progress)
+        notes += [f"{file}: {note}" for note in compiled.notes]
+    if as_json:
+        printing.print_json({"cache": str(compiled.cache), "notes": notes})
+    else:
+        printing.print_compiled(compiled.cache, notes)
 
 
 def schema(as_json: options.Json = False) -> None:

@@ -120,6 +120,12 @@ def print_written(paths: Iterable[Path]) -> None:
         _print_unwrapped(f"Wrote {path}")
 
 
+def print_compiled(cache: Path, notes: Iterable[str]) -> None:
+    _print_unwrapped(f"The machine code is in {cache}")
+    for note in notes:
+        _print_unwrapped(f"note: {note}")
+
+
 def print_converted(paths: Iterable[str], notes: Iterable[str]) -> None:
     _print_unwrapped(f"Wrote {' and '.join(paths)}.")
     for note in notes:
