@@ -2,11 +2,12 @@
 
 import contextlib
 import io
+import json
 import tempfile
 from pathlib import Path
 
 import tabplan_spec as tp
-from benchmarks.timing import SPECS, seconds
+from benchmarks.timing import SPECS, seconds, tabplan
 from tabplan_spec.report.terminal.solutions import print_solution
 from tabplan_spec.solvers.dp import optimum
 from tabplan_spec.solvers.solution_folder import SOLUTION, results_folder
@@ -29,7 +30,35 @@ def quietly(job):
         return f"{seconds(job):.2f} s"
 
 
+REORDERING = {
+    "tabplan": 1,
+    "parameters": {"s": 15, "S": 65},
+    "mdp": {
+        "kind": "rules",
+        "state": {"stock": "-100..140"},
+        "action": {"level": "-100..140"},
+        "allowed": "level >= stock",
+        "start": {"stock": 0},
+        "let": {"demand": "poisson(21)"},
+        "next": {"stock": "max(-100, level - demand)"},
+        "cost": "64 * (level > stock) + max(0, level - demand) + 9 * max(0, demand - level)",
+    },
+    "solve": {"criterion": "average"},
+    "agents": {"rule": {"act": {"kind": "fixed", "policy": {"rule": {"level": "S if stock <= s else stock"}}}}},
+}
+
+
+def searching_rules():
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "spec.json")).write_text(json.dumps(REORDERING))
+        tabplan("evaluate", path)
+        yield "evaluate 1,891 (s, S) rules", str(tabplan("evaluate", path, "--sweep=s=0..30", "--sweep=S=40..100"))
+    too_large = tabplan("evaluate", SPECS / "lost-sales.yaml", "--set=lead=10", "--set=level=55", tries=2)
+    yield "evaluate lost sales with a lead time of 10, which is too large to list", str(too_large)
+
+
 def measure():
+    yield from searching_rules()
     small = tp.Mdp.from_spec(tp.load(SPECS / "recycling-robot.yaml"))
     whole, bare = (seconds(job, 500) for job in (lambda: tp.solve(small), lambda: optimum(small.table)))
     yield "tp.solve, over the solver itself", f"{(whole - bare) * 1e6:.0f} µs"

@@ -35,6 +35,10 @@ def evaluate(
     """A `rival` is another policy's evaluation on the same MDP, whose table and optimum are used again."""
     written, place = _written(policy, task.spec)
     table = rival.table if rival else unrolled(task.mdp.table, task.mdp.limits)
+    if rival and rival.task.spec and task.spec and task.spec.mdp.has_rules:
+        from tabplan_spec.mdp.rules.reading import share_form
+
+        share_form(rival.task.spec, task.spec)
     is_optimal = isinstance(written, str) and written == "optimal"
     probability = None if is_optimal else policies.stated(written, table, task.spec, place)
     with stopwatch(*task.libraries) as seconds:

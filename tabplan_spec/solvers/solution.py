@@ -109,7 +109,8 @@ def start_value(table: Table, found: Answer | Evaluation) -> float:
 
 def start_error_bound(table: Table, found: Answer | Evaluation) -> float:
     """The largest bound of a start state."""
-    return float(np.atleast_2d(np.broadcast_to(found.error_bounds, found.values.shape))[0, table.start > 0].max())
+    shape = (found.values if found.gain is None else found.gain).shape
+    return float(np.atleast_2d(np.broadcast_to(found.error_bounds, shape))[0, table.start > 0].max())
 
 
 def value_column(table: Table, found: Answer | Evaluation) -> str:

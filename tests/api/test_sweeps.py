@@ -88,6 +88,19 @@ def test_each_mdp_of_a_sweep_is_listed_and_solved_once(monkeypatch):
     assert calls == ["make_table", "optimum"] * 2
 
 
+def test_a_rule_on_rddl_sees_the_parameters_of_its_own_point(tmp_path):
+    (tmp_path / "lamp.rddl").write_text(
+        "domain d { pvariables { lit : {state-fluent, bool, default = false};"
+        " go : {action-fluent, bool, default = false}; };"
+        " cpfs { lit' = go; }; reward = go; }"
+        " instance i { domain = d; max-nondef-actions = 1; horizon = 3; discount = 1.0; }"
+    )
+    rule = {"act": {"kind": "fixed", "policy": {"rule": {"action": "go if period < stop else noop"}}}}
+    written = {"parameters": {"stop": 0}, "mdp": {"kind": "file", "path": "lamp.rddl"}, "agents": {"early": rule}}
+    found = evaluate_points(tp.load({"tabplan": 1, **written}, root=tmp_path), {"stop": [1, 3, 2]})
+    assert [each["start_value"] for each in found.summaries] == approx([1, 3, 2])
+
+
 def test_agents_and_policies_are_ranked_and_stored(tmp_path):
     (tmp_path / "spec.json").write_text(json.dumps(AIMING))
     asked = ["--agent", "low", "--agent", "tuned", "--policy", "random", "--out", tmp_path / "out"]

@@ -1,5 +1,7 @@
 """Picks the reader for a spec's rules."""
 
+from dataclasses import replace
+
 from tabplan_spec.core.problems import SpecError
 from tabplan_spec.mdp.rules.domains import Domains
 from tabplan_spec.mdp.rules.form import RulesForm
@@ -9,6 +11,7 @@ from tabplan_spec.mdp.rules.spec_reader.form_reader import read_form
 from tabplan_spec.mdp.rules.tails import longer_tails
 from tabplan_spec.mdp.tables import Space
 from tabplan_spec.spec import Spec
+from tabplan_spec.spec.expressions.float_promotion import promoted
 from tabplan_spec.spec.expressions.tree import Node
 
 
@@ -26,6 +29,17 @@ def _form_of(spec: Spec) -> RulesForm:
         spec.kept["form"] = _read_form(spec)
     form: RulesForm = spec.kept["form"]
     return form
+
+
+def share_form(first: Spec, spec: Spec) -> None:
+    """Spare `spec` the reading of its rules. The two may differ only in parameters that the MDP does not read."""
+    if "form" in first.kept and "form" not in spec.kept and first.parameters.keys() == spec.parameters.keys():
+        form = first.kept["form"]
+        changed = {
+            name: value for name, value in spec.parameters.items() if repr(value) != repr(first.parameters[name])
+        }
+        own = promoted(changed, [], [], {}) if spec.mdp.reads_parameters else changed
+        spec.kept["form"] = replace(form, parameters={**form.parameters, **own})
 
 
 def _read_form(spec: Spec) -> RulesForm:

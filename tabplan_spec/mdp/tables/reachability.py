@@ -82,11 +82,13 @@ def end_components(rows: Successors, pairs: Mask) -> tuple[Labels, Mask]:
     if not pairs.any():
         return np.full(states, -1), pairs
     loops = pairs & stays_in(rows, np.arange(states))
-    kept, label = pairs & ~loops, np.arange(states)
+    kept, label, is_chain = pairs & ~loops, np.arange(states), np.diff(rows.first_pair).max() == 1
     while _drop_pairs_into_stuck_states(rows, kept, np.zeros(states, bool)):
         label = strong_components(rows, kept)
         leaving = kept & ~stays_in(rows, label)
-        if not leaving.any():
+        if is_chain:  # with no other pair to take, one way out of a group is a way out for all its states
+            kept &= ~marked(label[owner[leaving]], states)[label[owner]]
+        if is_chain or not leaving.any():
             break
         kept &= ~leaving
         label = np.arange(states)

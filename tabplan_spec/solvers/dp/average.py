@@ -1,12 +1,15 @@
 """The long-run average reward of any model, periodic or with many closed classes."""
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from tabplan_spec.core.arrays import Floats, Mask, marked
+from tabplan_spec.jit.parallel import Threads
 from tabplan_spec.mdp.tables import reachability
 from tabplan_spec.mdp.tables.reachability import Labels
 from tabplan_spec.solvers.dp import bellman
@@ -34,7 +37,23 @@ class _Settled(NamedTuple):
 def average(rows: Rows, job: Job) -> Averaged:
     """A terminal state gains nothing. The bias is the total by which the policy's rewards exceed its gain."""
     rows = rows._replace(discount=1.0)
-    settled = _best_gains(rows, job)
+    return _with_bias(rows, _best_gains(rows, job), job)
+
+
+def chain_gain(chain: Rows, job: Job) -> tuple[Solved, Callable[[], Floats]]:
+    """The gain where no state has a choice, and a way to find the bias, which takes twice as long again."""
+    chain = chain._replace(discount=1.0)
+    settled = _best_gains(chain, job)
+    gain = settled.gain if settled else Solved(np.zeros(chain.states), chain.any_policy, 0.0, job.method)
+    return gain, partial(_bias, chain, settled, job.tolerance, job.reward_error)
+
+
+def _bias(chain: Rows, settled: _Settled | None, tolerance: float, reward_error: float) -> Floats:
+    with Threads() as threads, np.errstate(all="ignore"):
+        return _with_bias(chain, settled, Job(threads, tolerance, reward_error=reward_error)).bias
+
+
+def _with_bias(rows: Rows, settled: _Settled | None, job: Job) -> Averaged:
     if settled is None:
         solved = by_components(rows, job)
         return Averaged(solved._replace(values=np.zeros(rows.states), bounds=0.0), solved.values)

@@ -4,8 +4,9 @@ A policy is the probability of each pair: [pairs], or [horizon, pairs]. A state 
 """
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from tabplan_spec.jit.parallel import Threads
 from tabplan_spec.mdp.tables import Table, reachability
 from tabplan_spec.mdp.tables.reachability import Labels
 from tabplan_spec.solvers.dp import elimination
-from tabplan_spec.solvers.dp.average import average
+from tabplan_spec.solvers.dp.average import chain_gain
 from tabplan_spec.solvers.dp.chain import Chain, adopt
 from tabplan_spec.solvers.dp.decomposition import by_components
 from tabplan_spec.solvers.dp.gains import narrowing_gains
@@ -31,11 +32,16 @@ _LIMITS = Limits()
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    values: Floats
-    """As in `Answer`. A total that grows for ever is infinite, and one with no limit is NaN."""
+    _values: Floats | Callable[[], Floats]
+    """Relative values are found when they are asked for, since most callers want only the gain."""
     error_bounds: Floats | float
     """For each value, or each gain; or one for all."""
     gain: Floats | None = None
+
+    @cached_property
+    def values(self) -> Floats:
+        """As in `Answer`. A total that grows for ever is infinite, and one with no limit is NaN."""
+        return self._values() if callable(self._values) else self._values
 
     @property
     def error_bound(self) -> float:
@@ -126,7 +132,7 @@ def _for_ever(rows: Rows, policy: Floats, criterion: Criterion, must_end: bool, 
     if mixing.any():
         job = replace(job, reward_error=EPSILON * np.diff(rows.first_pair).max() * largest(rows.reward[mixing]))
     if criterion == "average":
-        gain, bias = average(chain, job)
+        gain, bias = chain_gain(chain, job)
         return Evaluation(bias, gain.bounds, gain.values)
     endless = np.zeros(rows.states)
     if rows.discount < 1:
