@@ -1,5 +1,6 @@
 """Rules: from a file to a policy, building a large table, and sampling beside the same step written by hand."""
 
+import json
 import tempfile
 from pathlib import Path
 
@@ -154,7 +155,31 @@ def tables():
         yield f"the table of {name}: {table.state_count:,} states, {len(table.next_state):,} outcomes", f"{took:.2f} s"
 
 
+def long_specs(count=2400):
+    counter = {"kind": "rules", "discount": 0.9, "state": {"x": "0..5"}, "action": {"a": "0..1"}, "start": {"x": 0}}
+    counter["next"] = {"x": "min(x + a, 5)"}
+
+    def chain(first, added):
+        return {"v0": first} | {f"v{i + 1}": f"v{i} + {added}" for i in range(count)}
+
+    with tempfile.TemporaryDirectory() as folder:
+        header = ",".join(f"c{i}" for i in range(count))
+        Path(folder, "wide.csv").write_text("\n".join([header, *[",".join(["1.5"] * count)] * 6]))
+        for what, parameters, rules in [
+            (None, {}, {"reward": "x"}),  # fills the cache with all but the program
+            ("`let` steps in a chain", {}, {"let": chain("x", "a"), "reward": f"v{count}"}),
+            ("parameters in a chain", chain(1, 1), {"reward": f"x * v{count}"}),
+            ("columns in a parameter file", {"wide": {"file": "wide.csv"}}, {"reward": "wide[c1][x]"}),
+        ]:
+            path = Path(folder, "spec.json")
+            path.write_text(json.dumps({"tabplan": 1, "parameters": parameters, "mdp": counter | rules}))
+            usage = tabplan("solve", path, TABPLAN_CACHE=str(Path(folder, "cache")))
+            if what:
+                yield f"solve with {count:,} {what}, the first time", str(usage)
+
+
 def measure():
     yield from tables()
+    yield from long_specs()
     yield from sampling()
     yield from from_the_command_line()

@@ -84,11 +84,11 @@ class Files:
 
 
 def _read_columns(path: Path, sheet: str | None, limits: Limits, place: Place, is_stored: bool) -> dict[str, list[Any]]:
-    from tabplan_spec.core.spreadsheet import column_lists, read_sheet
+    from tabplan_spec.core.spreadsheet import Columns, column_lists, read_sheet
 
     rows = read_sheet(path, (), sheet, limits)
     limits.check("spec_bytes", len(rows.file.text), place)  # a workbook is compressed
-    return {header: rows.values(header) for header in rows.headers} if is_stored else column_lists(rows)
+    return Columns(rows, rows.headers).lists() if is_stored else column_lists(rows)
 
 
 def _read_matrix(path: Path, sheet: str | None, limits: Limits, place: Place, normalise: bool) -> dict[Any, Any]:

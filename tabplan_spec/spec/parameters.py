@@ -69,7 +69,7 @@ class _Evaluator:
 
     def uses(self, value: Any, owner: str) -> Iterator[str]:
         if isinstance(value, str):
-            yield from (self._names_if_expression(value, owner) or set()) & self.names
+            yield from (name for name in self._names_if_expression(value, owner) or () if name in self.names)
         elif isinstance(value, list | dict) and not is_file(value):
             for item in value.values() if isinstance(value, dict) else value:
                 yield from self.uses(item, owner)
@@ -121,7 +121,7 @@ class _Evaluator:
         names = None if _LABEL.fullmatch(text) else self._names_used(text)
         if names is None or owner in names:
             return None
-        unknown = names - self.names
+        unknown = {name for name in names if name not in self.names}
         if not unknown:
             return names
         if not re.search(r"[*(+]| [-/] ", text):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tabplan_spec.core.spreadsheet.columns import Columns
 from tabplan_spec.core.spreadsheet.sheet import TOTAL, Sheet
 
 _OWN_LABELS = "give each a label of its own: the first column labels the rows, and the first row labels the columns"
@@ -18,8 +19,9 @@ def matrix_rows(sheet: Sheet, normalise: bool) -> dict[Any, dict[Any, float]]:
         raise sheet.place.error("empty-file", "there are no rows under the header")
     top = replace(sheet, frame=pl.DataFrame({side: headers}), lines=pl.Series([sheet.header_line] * len(headers)))
     rows, columns = _labels(sheet, "row"), _labels(top, "column")
-    numbers = np.column_stack([sheet.numbers(header, 0.0) for header in headers])
-    is_empty = sheet.frame.drop(side).select(pl.all().is_null()).to_numpy()
+    cells = Columns(sheet, headers)
+    numbers = np.column_stack([cells.numbers(index, len(sheet)) for index in range(len(headers))])
+    is_empty = ~cells.is_filled.T
     if is_empty.any() and (numbers[~is_empty] == 0).any():
         row, column = np.argwhere(is_empty)[0].tolist()
         message = f"in column `{headers[column]}`, the cell is empty, though other cells write their zeros"
@@ -40,7 +42,7 @@ def _labels(sheet: Sheet, what: str) -> list[Any]:
     for position in names.str.contains(TOTAL).arg_true():
         hint = f"delete the {what}; if it is data like the others, give it a label that says so"
         raise (sheet.place / position).error("totals-row", f"the {what} `{names[position]}` looks like a total", hint)
-    labels = names.to_list() if sheet.parsed(names).has_nulls() else sheet.values(column)
+    labels = names.to_list() if sheet.parsed(names).has_nulls() else Columns(sheet, [column]).lists()[column]
     for position in (~pl.Series(labels).is_first_distinct()).arg_true():
         message = f"two {what}s are labelled `{names[position]}`"
         raise (sheet.place / position).error("duplicate-value", message, _OWN_LABELS)

@@ -1,7 +1,7 @@
-"""The rows of a sheet, read as names, numbers, flags or whole lists, with a place for every cell."""
+"""The rows of a sheet, read as names, numbers or flags, with a place for every cell."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -14,8 +14,9 @@ from tabplan_spec.core.wording import folded
 
 TOTAL = r"(?i)^\W*((grand|sub)[ -]?)?(total[se]?|totaal|sum|summe|somme|suma|gesamt(summe|ergebnis)?)\W*$"
 """What a row of totals is called."""
-_SUMMARY = r"(?i)\b((sub)?totals?|sum|all|overall|average|avg|mean)\b"
-_CURRENCIES = "$€£¥₹"
+AMBIGUOUS = r"^[+\-−]?[1-9][0-9]{{0,2}}[{marks}][0-9]{{3}}$"
+"""A number in which one of the `marks` may set off either thousands or decimals."""
+CURRENCIES = "$€£¥₹"
 _TRUE, _FALSE = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0")
 _FLAGS = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
 
@@ -35,7 +36,7 @@ class Sheet:
     def __len__(self) -> int:
         return self.frame.height
 
-    @property
+    @cached_property
     def headers(self) -> list[str]:
         return self.frame.columns
 
@@ -57,7 +58,7 @@ class Sheet:
         return replace(position, column=start + 1, length=max(len(cell), 1))
 
     def has(self, column: str) -> bool:
-        return folded(column) in map(folded, self.headers)
+        return column in self.headers or folded(column) in map(folded, self.headers)
 
     def header(self, column: str) -> str:
         """A column's name as it is written in the file."""
@@ -86,7 +87,7 @@ class Sheet:
             cells = self._cells(column, default is None)
             numbers = cells.cast(pl.Float64, strict=False)
             if numbers.null_count() > cells.null_count() or self.separator == ";":
-                cells = _without_currency(cells)
+                cells = without_currency(cells)
                 self._refuse_ambiguous_marks(cells)
                 numbers = self.parsed(cells)
         if (row := _first(cells.is_not_null() & ~numbers.is_finite().fill_null(False))) is not None:
@@ -110,22 +111,6 @@ class Sheet:
             hint = "write true or false, yes or no, 1 or 0"
             raise self._error(row, column, "not-a-flag", f"`{cells[row]}` is neither true nor false", hint)
         return flags.to_numpy(writable=True)
-
-    def values(self, column: str) -> list[Any]:
-        """A column as a list of numbers, of booleans or of text. It may end before the other columns do."""
-        filled = self._cells(column, False).is_not_null().arg_true()
-        short = replace(self, frame=self.frame.head(filled[-1] + 1 if len(filled) else 0))
-        cells = _without_currency(short._cells(column, True))
-        if cells.str.to_lowercase().is_in(["true", "false"]).all():
-            return list(short.flags(column).tolist())
-        # One typing mistake among numbers is an error, not a reason to make them all text. Codes such as 007 are text.
-        numeric = cells.str.contains(r"^[+\-−]?[.,]?[0-9][0-9.,/%eE+\-\s'’]*$")
-        is_date = cells.str.contains(r"^[0-9]+-[0-9]|^[0-9]+[./][0-9]{1,2}[./][0-9]+$")
-        if 2 * numeric.sum() <= len(cells) or is_date.all() or cells.str.contains(r"^0[0-9]+$").any():
-            return short.names(column).to_list()
-        numbers = short.numbers(column)
-        is_whole = (numbers == np.round(numbers)).all() and (np.abs(numbers) <= 2**53).all()
-        return list((numbers.astype(np.int64) if is_whole else numbers).tolist())
 
     def is_called_total(self, row: int) -> bool:
         return any(cell.dtype == pl.String and cell.str.contains(TOTAL).any() for cell in self.frame[row])
@@ -156,22 +141,27 @@ class Sheet:
             .otherwise(text)
             .str.replace(",", ".")
         )
-        return cells.to_frame().select(plain).select(fraction(pl.first().str.replace(r"\s*%$", "/100"))).to_series()
+        rows = numbers.is_null().arg_true()
+        respelt = cells.gather(rows).to_frame().select(plain).select(fraction(pl.first().str.replace(r"\s*%$", "/100")))
+        return numbers.scatter(rows, respelt.to_series())
 
     def _refuse_ambiguous_marks(self, cells: pl.Series) -> None:
         """`1,234` is about one or about a thousand. It is a decimal only where the file writes decimals so."""
         for mark, other in (".,", ",."):
-            ambiguous = cells.str.contains(rf"^[+\-−]?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}$")
+            ambiguous = cells.str.contains(AMBIGUOUS.format(marks=mark))
             if (row := _first(ambiguous)) is None:
                 continue
             plain = cells.filter(~ambiguous)
             is_usual = (mark == ",") == (self.separator == ";")
-            shown = {each for each in ".," if any(_has_decimals(column, each) for column in self.frame)}
-            is_shown = _has_decimals(plain, mark) or (mark == "." and shown == {"."})
-            if _has_decimals(plain, other) or not (is_usual or is_shown):
+            is_decimal = is_usual or _has_decimals(plain, mark) or (mark == "." and self._decimal_marks == {"."})
+            if _has_decimals(plain, other) or not is_decimal:
                 cell = cells[row]
                 hint = f"write {cell.replace(mark, '')} for thousands, or {cell}0 for a decimal"
                 raise self._error(row, cells.name, "ambiguous-number", f"`{cell}` can be read in two ways", hint)
+
+    @cached_property
+    def _decimal_marks(self) -> set[str]:
+        return {mark for mark in ".," if any(_has_decimals(column, mark) for column in self.frame)}
 
     def _error(self, row: int, column: str, code: str, message: str, hint: str) -> SpecError:
         return (self.place / row / column).error(code, f"in column `{self.header(column)}`, {message}", hint)
@@ -184,11 +174,11 @@ def fraction(text: pl.Expr) -> pl.Expr:
     return above.cast(pl.Float64, strict=False) / below.cast(pl.Float64, strict=False)
 
 
-def _without_currency(cells: pl.Series) -> pl.Series:
+def without_currency(cells: pl.Series) -> pl.Series:
     """A spreadsheet saves money as it shows it: `-$5` or `5 €`. With two currencies in a column, both signs stay."""
-    if not cells.str.contains_any(list(_CURRENCIES)).any():
+    if not cells.str.contains_any(list(CURRENCIES)).any():
         return cells
-    sign, *others = (sign for sign in _CURRENCIES if cells.str.contains(sign, literal=True).any())
+    sign, *others = (sign for sign in CURRENCIES if cells.str.contains(sign, literal=True).any())
     return cells if others else cells.str.replace(rf"^([+\-−]?)[{sign}]\s*|\s*[{sign}]$", "${1}")
 
 
@@ -201,67 +191,6 @@ def _has_decimals(cells: pl.Series, mark: str) -> bool:
 def _first(wrong: pl.Series) -> int | None:
     rows = wrong.arg_true()
     return int(rows[0]) if len(rows) else None
-
-
-def column_lists(sheet: Sheet) -> dict[str, list[Any]]:
-    """A list for each column. No key or sum would show that a row is missing or is one too many, so it is checked."""
-    if not len(sheet):
-        raise sheet.place.error("empty-file", "there are no rows under the header")
-    _check_gaps(sheet)
-    if (row := _totals_row(sheet)) is not None:
-        raise sheet.totals_error(row)
-    return {header: sheet.values(header) for header in sheet.headers}
-
-
-def _check_gaps(sheet: Sheet) -> None:
-    """With one column, an empty row may be a missing value, and to skip it would move every later one up."""
-    if len(sheet.headers) > 1 or sheet.lines is None or len(sheet) < 2:
-        return
-    ends = (sheet.lines + sheet.frame.to_series().str.count_matches("\n").fill_null(0)).to_numpy()
-    above = np.append(sheet.header_line or 0, ends[:-1])
-    gaps = sheet.lines.to_numpy() - above - 1
-    is_double_spaced = (gaps == 1).all()  # as Python's csv module often writes on Windows
-    if gaps.any() and not is_double_spaced:
-        message = f"in column `{sheet.headers[0]}`, an empty row leaves a gap, which may be a missing value"
-        raise sheet.file.at(above[gaps.nonzero()[0][0]] + 1).error("empty-cell", message, "fill it in, or delete it")
-
-
-def _totals_row(sheet: Sheet) -> int | None:
-    """A row that is called a total, or whose numbers show that it is one."""
-    if len(sheet) < 2:
-        return None
-    numbers = pl.DataFrame({column.name: sheet.parsed(_without_currency(column)) for column in sheet.frame})
-    texts = [column.set(numbers[column.name].is_not_null(), None) for column in sheet.frame]
-    label = pl.select(pl.coalesce(texts)).to_series()
-    if len(called := label.str.contains(TOTAL).arg_true()):
-        return int(called[0])
-    amounts = numbers.to_numpy()
-    for row in label.str.contains(_SUMMARY).arg_true().tail(10):
-        others = amounts[:row] if row else amounts[1:]
-        counts = np.isfinite(others).sum(axis=0)
-        total = np.nansum(others, axis=0)
-        is_summary = _is_about(amounts[row], total) | _is_about(amounts[row], total / np.maximum(counts, 1))
-        if (is_summary & (counts > 1)).any() and row in (0, *range(len(sheet) - 3, len(sheet))):
-            return int(row)
-    return len(sheet) - 1 if label[-1] is None and _is_bare_total(sheet, amounts) else None
-
-
-def _is_bare_total(sheet: Sheet, amounts: np.ndarray) -> bool:
-    """Whether the last row, which has no label, holds the sums of those above it by more than coincidence."""
-    last, above = amounts[-1], amounts[:-1]
-    is_filled, terms = np.isfinite(last), np.count_nonzero(np.nan_to_num(above), axis=0)
-    is_sum = _is_about(last, np.nansum(above, axis=0)) & (terms > 1)
-    if any(column[-1] is None and column.null_count() == 1 for column in sheet.frame):
-        return bool(is_sum.any())
-    # Rising numbers such as 1, 2, 3, 6, and shares of which the last is half, add up so by themselves.
-    is_coincidence = (np.diff(above, axis=0) >= 0).all(axis=0) | np.isin(last, (0, 0.5, 50)) | (terms < 3)
-    return bool(is_sum[is_filled].all() and (is_sum & ~is_coincidence).any())
-
-
-def _is_about(shown: np.ndarray, exact: np.ndarray) -> np.ndarray:
-    """A spreadsheet saves a sum as it shows it, which may be rounded."""
-    roundings = [np.isclose(shown, exact.round(digits), rtol=1e-9, atol=0) for digits in (1, 2, 3, 12)]
-    return np.asarray(np.any(roundings, axis=0))
 
 
 def numbered(names: pl.Series) -> tuple[NDArray[np.uint32], pl.Series]:

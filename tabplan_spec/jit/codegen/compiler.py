@@ -65,7 +65,8 @@ class Program:
             draws.finish(Emitter(builder, draws, module).value(root))
         while module.unwritten:
             builder = FunctionBuilder(module.subroutine(node := module.unwritten.pop()), library)
-            result = Emitter(builder, SampledDraws(builder, module.is_large), module).inline(node)
+            draws = (ScriptedDraws if scripted else SampledDraws)(builder, module.is_large)
+            result = Emitter(builder, draws, module).inline(node)
             builder.code.store(result, builder.in_frame(RESULT, result.type))
             builder.code.ret(WORD(0))
         return module

@@ -188,7 +188,7 @@ def _live_at_blocks(function: ir.Function, variables: list[Value]) -> dict[ir.Bl
             read, written = list(instruction.operands), instruction
             if isinstance(instruction, ir.StoreInstr) and id(read[1]) in is_variable:
                 written = read.pop()
-            read = [each for each in read if id(each) in is_variable or not isinstance(each, ir.AllocaInstr)]
+            read = [each for each in read if id(each) in is_variable or not isinstance(each.type, ir.PointerType)]
             sets[block] |= 1 << number[id(written)]
             uses[block] &= ~(1 << number[id(written)])
             for operand in read:

@@ -80,7 +80,7 @@ class Emitter:
         if node in self.module.unnamed:
             return self.value(body)
         builder, held = self.builder, held_as(node.type)
-        if builder.frame:
+        if builder.frame and node in self.module.step_offsets:
             offset = self.module.step_offsets[node]
             self.steps[node] = builder.in_frame(offset + 1, held), builder.in_frame(offset, BIT)
         elif node not in self.steps:

@@ -6,7 +6,7 @@ from llvmlite import ir
 
 from tabplan_spec.jit.codegen.function_builder import NAMED_STEPS, STEP_SIZE, SUBROUTINE
 from tabplan_spec.jit.codegen.layout import Layout
-from tabplan_spec.jit.codegen.outlining import LARGE_PROGRAM, Outline, short_and_safe, steps_used_once
+from tabplan_spec.jit.codegen.outlining import LARGE_PROGRAM, Outline, short_and_safe, steps_used_once, without_effects
 from tabplan_spec.jit.programs import SIGNATURE
 from tabplan_spec.spec.expressions.tree import Node
 
@@ -21,15 +21,17 @@ class Module:
         self.code, self.layout = library.create_ir_module(prefix), layout
         self.entries = {name: ir.Function(self.code, SIGNATURE, f"{prefix}_{name}") for name in layout.entries}
         self.is_large = in_parts or len(layout.nodes) > LARGE_PROGRAM
-        # To pause at a draw, a scripted function has to know all that is still to be used, so it is left whole.
-        self.outline = Outline(layout.nodes if self.is_large and not scripted else [])
+        # To pause at a draw, a scripted function has to know all that came of earlier draws, so that stays in it.
+        movable = without_effects(layout.nodes) if scripted else layout.nodes
+        self.outline = Outline(movable if self.is_large else [])
         self.safe = short_and_safe(layout.nodes) if self.is_large else set()
         self.unnamed = steps_used_once(layout.nodes, layout.entries.values()) if self.outline.subroutines else set()
+        self.unnamed.intersection_update(movable)
         self.needs = layout.needs(self.outline.subroutines, self.unnamed)
         self.most_nodes = max(MOST_NODES, MOST_COPIES * sum(bool(node.reads) for node in layout.nodes))
         if not (self.is_large or scripted):  # past this, it is written again in parts
             self.most_nodes = LONGEST_WHOLE
-        steps = [node for node in layout.nodes if node.op == "let" and node not in self.unnamed]
+        steps = [node for node in movable if node.op == "let" and node not in self.unnamed]
         self.step_offsets = {step: NAMED_STEPS + STEP_SIZE * position for position, step in enumerate(steps)}
         self.frame_size = NAMED_STEPS + STEP_SIZE * len(steps)
         self.unwritten: list[Node] = []

@@ -11,6 +11,7 @@ from tabplan_spec.spec.expressions.tree import Node, bound_by, in_turn
 LARGE_PROGRAM, LONGEST_PART = 3500, 300
 """In nodes. A smaller program is left whole, since it compiles soon enough and then runs faster."""
 _SAFE = ("literal", "data", "input", "if", "==", "!=", "<", "<=")
+_EFFECTS = ("store", "pay", "add", "checkpoint", "arrive")
 _LONGEST_SAFE, _LONGEST_COPY = 16, 40
 
 
@@ -21,6 +22,15 @@ def short_and_safe(nodes: Sequence[Node]) -> set[Node]:
         if node.op == "local" or (node.op in _SAFE and all(arg in length for arg in node.args)):
             length[node] = bool(node.args) + sum(length[arg] for arg in node.args)
     return {node for node in length if length[node] <= _LONGEST_SAFE}
+
+
+def without_effects(nodes: Sequence[Node]) -> list[Node]:
+    """Those whose value is the same however the draws fall, and which change nothing."""
+    found: dict[Node, None] = {}
+    for node in nodes:
+        if node.op not in _EFFECTS and not node.is_random and all(arg in found for arg in node.args):
+            found[node] = None
+    return list(found)
 
 
 def steps_used_once(nodes: Sequence[Node], roots: Iterable[Node]) -> set[Node]:

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tabplan_spec.core.problems import SpecError
-from tabplan_spec.core.spreadsheet import read_sheet, write_sheet
+from tabplan_spec.core.spreadsheet import Columns, read_sheet, write_sheet
 
 
 @pytest.fixture
@@ -78,17 +78,17 @@ def test_a_cell_has_a_place(sheet):
 def test_columns_become_lists_of_their_own_type_and_length(sheet):
     rows = sheet("n;p;open;code;day\n1;0,5;TRUE;007;2024-01-02\n2;0,5;false;12;2024-01-03\n3;;;;\n")
     expected = [[1, 2, 3], [0.5, 0.5], [True, False], ["007", "12"], ["2024-01-02", "2024-01-03"]]
-    assert repr([rows.values(header) for header in rows.headers]) == repr(expected)
+    assert repr(list(Columns(rows, rows.headers).lists().values())) == repr(expected)
 
 
 @pytest.mark.parametrize("text", ["p\n0,5\n0,25\n", "Demand, weekly\n\np\n0.5\n0.25\n"])
 def test_one_column(sheet, text):
-    assert sheet(text).values("p") == [0.5, 0.25]
+    assert Columns(sheet(text), ["p"]).lists()["p"] == [0.5, 0.25]
 
 
 def test_a_slip_among_numbers_is_not_taken_for_text(sheet):
     with pytest.raises(SpecError, match=r"rows.csv:4.*`3O` is not a finite number"):
-        sheet("n,m\n10,1\n20,1\n3O,1\n").values("n")
+        Columns(sheet("n,m\n10,1\n20,1\n3O,1\n"), ["n"]).lists()["n"]
 
 
 @given(st.lists(st.text("'=+-@ \t\n\",;1aé", max_size=5), min_size=1, max_size=30))

@@ -45,3 +45,16 @@ def test_only_the_allowed_actions_of_sampled_states_count_against_the_limit(allo
         assert "a sample of its states" in problem_of(rules.table).hint
     else:
         assert rules.table().state_count == 1000
+
+
+def test_a_long_chain_of_steps_is_listed_beside_draws_that_still_merge():
+    steps = {"v0": "x", **{f"v{i}": f"(v{i - 1} + {i} * go) % 7" for i in range(1, 900)}}
+    steps |= {"coins": "sum(bernoulli(0.5) * (v899 + 1) for k in range(40))"}
+    written = {"state": {"x": "0..6"}, "start": {"x": "uniform(0, 6)"}, "action": {"go": "0..1"}}
+    rules = rules_of(**written, let=steps, next={"x": "v450 if coins > 0 else v899"}, reward="coins + v899")
+    assert len(rules.form.nodes) > LARGE_PROGRAM
+    table = rules.table()
+    x, go = np.divmod(np.arange(14), 2)
+    assert table.reward == pytest.approx(21 * ((x + go * sum(range(900))) % 7) + 20)
+    likely = table.probability > 0.5
+    assert (table.next_state[likely] == (x + go * sum(range(451))) % 7).all()
