@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -62,6 +63,18 @@ def ready(folder, cache):
     return float(subprocess.check_output([sys.executable, "-c", code, spec], env=os.environ | {"TABPLAN_CACHE": cache}))
 
 
+def too_large():
+    """`validate` on instances of 2018 that cannot be listed, which it has to find out."""
+    for name, instance in (("ChromaticDice", 20), ("CooperativeRecon", 10), ("RedFinnedBlueEye", 10)):
+        with tempfile.TemporaryDirectory() as folder:
+            spec = Path(folder) / "spec.json"
+            for file in ("domain.rddl", f"instance{instance}.rddl"):
+                shutil.copy(COMPETITIONS / "IPPC2018" / name / file, folder)
+            mdp = {"kind": "file", "path": "domain.rddl", "instance": f"instance{instance}.rddl"}
+            spec.write_text(json.dumps({"tabplan": 1, "mdp": mdp}))
+            yield f"validate {name} {instance}", "", "", "", f"{tabplan('validate', spec).seconds:.1f} s"
+
+
 def measure():
     folders = {folder.parent.name: folder for folder in sorted(COMPETITIONS.glob("IPPC201[14]/*/MDP"))}
     ratios = []
@@ -72,3 +85,4 @@ def measure():
             ratios.append(ours / theirs)
             yield name, f"{ours / 1e6:.1f} M", f"{theirs:,.0f}", f"{ratios[-1]:,.0f}x", f"{seconds:.1f} s"
     yield "geometric mean", "", "", f"{statistics.geometric_mean(ratios):,.0f}x", ""
+    yield from too_large()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import time
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -17,6 +19,9 @@ from tabplan_spec.spec.expressions.tree import Node
 
 if TYPE_CHECKING:
     from tabplan_spec.mdp.rules.compiled import ListedRules, SampledRules
+
+_SLOW_TO_COMPILE, _SLOW_TO_LIST = 1500, 1.0
+"""In nodes and in seconds. Past either, rules that may be over a limit are sampled to find out."""
 
 
 class Rules:
@@ -67,14 +72,30 @@ class Rules:
 
         Under a horizon the table has no `period` if one period's rows serve for all; otherwise its horizon is None.
         """
-        from tabplan_spec.jit.codegen.outlining import LARGE_PROGRAM
-        from tabplan_spec.mdp.rules.sampled_size import refuse_many_pairs, refuse_wide_steps
         from tabplan_spec.mdp.rules.table_builder import build_table
 
-        if len(self.form.nodes) > LARGE_PROGRAM and self.form.state.count > self.limits.states:
-            refuse_wide_steps(self.sampled, limits or self.limits)
-            refuse_many_pairs(self.sampled, limits or self.limits)
-        return build_table(self.listed, limits or self.limits, seeds, progress)
+        limits = limits or self.limits
+        if self.form.state.count > self.limits.states:
+            progress = self._with_sampling(limits, progress)
+        return build_table(self.listed, limits, seeds, progress)
+
+    def _with_sampling(self, limits: Limits, progress: Progress | None) -> Progress:
+        """Most tables are listed sooner than they could be sampled, so the sample waits until listing proves slow."""
+        from tabplan_spec.mdp.rules.sampled_size import SizeSample
+
+        sample = SizeSample(self.sampled, limits) if len(self.form.nodes) > _SLOW_TO_COMPILE else None
+        due: float | None = None
+
+        def report(done: float, total: float) -> None:
+            nonlocal due
+            due = due or time.process_time() + _SLOW_TO_LIST
+            if time.process_time() >= due:
+                due = math.inf
+                (sample or SizeSample(self.sampled, limits)).check_by_listing(self.listed)
+            if progress:
+                progress(done, total)
+
+        return report
 
     @cached_property
     def sampled(self) -> SampledRules:

@@ -1,84 +1,189 @@
-"""Shows by sampling that large rules are over a limit, which listing them would take minutes or hours to find."""
+"""Shows by sampling that rules are over a limit, which listing them would take minutes or hours to find.
 
-import itertools
+Every figure here is a lower bound, so a model that is within the limits is not refused.
+"""
+
 import math
 import time
 
 import numpy as np
 
+from tabplan_spec.core.arrays import Floats
 from tabplan_spec.core.limits import Limits
-from tabplan_spec.jit import kernel, signed
-from tabplan_spec.jit.programs import ENDED, FAULT, GOES_ON, Sampler, Words
-from tabplan_spec.jit.rng import Rng
+from tabplan_spec.jit import kernel, signed, unsigned
+from tabplan_spec.jit.enumeration import OUT_OF_SPACE, list_outcomes
+from tabplan_spec.jit.programs import FAULT, GOES_ON, Sampler, Words
+from tabplan_spec.jit.rng import Rng, scramble
 from tabplan_spec.jit.time_slicing import slices
-from tabplan_spec.mdp.rules.compiled import SAMPLE_INSTEAD, SampledRules
+from tabplan_spec.mdp.rules.compiled import SAMPLE_INSTEAD, ListedRules, SampledRules
 from tabplan_spec.mdp.rules.independence import independent_groups
 
-_STEPS, _DRAWS = 20, 64
-_MOST_VISITS, _MOST_SECONDS = 1_000_000, 3
+_MOST_VISITS, _MOST_SECONDS, _SHORT_EPISODE, _LONG_EPISODE = 4_000_000, 8, 50, 2000
+_STATES_KEPT, _FEWEST_DRAWS, _MOST_DRAWS = 1024, 64, 1024
+_MARGIN = 5
+"""The square root of a count strays this far from that of its mean less than once in ten billion times."""
 
 
-def refuse_wide_steps(rules: SampledRules, limits: Limits) -> None:
-    """Variables that share no draw change independently, so every combination of their new values can occur."""
-    form, sampler, rng = rules.form, rules.sampler(), Rng.seeded(0)
-    widths = [domain.variable.width for domain in form.state]
-    spans = itertools.starmap(range, itertools.pairwise([0, *itertools.accumulate(widths)]))
-    columns = {form.next_codes[domain.variable.name]: span for domain, span in zip(form.state, spans, strict=True)}
-    groups = [[column for node in group for column in columns[node]] for group in independent_groups(list(columns))]
-    drawn, allowed = np.zeros((_STEPS, _DRAWS, sum(widths)), np.int64), rules.scratch()[1]
-    if (steps := _draw_successors(sampler, drawn, allowed, rng)) == FAULT:
-        raise rules.error(sampler)
-    for successors in drawn[1:steps]:
-        count = math.prod(float(len({row.tobytes() for row in successors[:, group]})) for group in groups)
-        instead = f"one step alone can reach at least that many; {SAMPLE_INSTEAD}"
-        limits.check("states", count, form.place / "state", instead)
+def states_in(episodes: Words) -> tuple[int, int]:
+    """How many states these independent episodes hold, and a lower bound on how many such episodes can hold.
+
+    If Q1 states are in just one episode and Q2 in two, at least Q1² / 2 Q2 are in none (Chao, 1987). Both counts are
+    first moved by more than chance could have, even if the states of an episode always come together. 0 is no state.
+    """
+    ordered, length = np.sort(episodes), episodes.shape[1]
+    counts = np.unique(ordered[(np.diff(ordered, prepend=0) != 0) & (ordered != 0)], return_counts=True)[1]
+    once, twice = (math.sqrt(np.count_nonzero(counts == times) / length) for times in (1, 2))
+    unseen = length * max(once - _MARGIN, 0) ** 4 / (2 * (twice + _MARGIN) ** 2) * (1 - 1 / len(episodes))
+    return len(counts), len(counts) + int(unseen)
 
 
-def refuse_many_pairs(rules: SampledRules, limits: Limits) -> None:
-    """Each action that is allowed in a state has an outcome. One action is tried in each state that is visited."""
-    sampler, rng, (states, allowed) = rules.sampler(), Rng.seeded(0), rules.scratch()
-    # Leaving the period out, or two states sharing a hash, can only make the count too low.
-    factors = np.random.default_rng(0).integers(2**63, size=rules.form.state_variables.space.width)
-    visits, deadline = np.zeros((0, 2), np.int64), time.process_time() + _MOST_SECONDS
-    for amount in slices() if len(allowed) * _MOST_VISITS > 2 * limits.outcomes else ():
-        more = np.zeros((max(amount, _DRAWS), 2), np.int64)
-        if _visit(sampler, states, allowed, factors, more, rng) == FAULT:
-            raise rules.error(sampler)
-        visits = np.concatenate([visits, more])
-        if len(visits) > _MOST_VISITS or time.process_time() > deadline:
-            break
-    hits = int(visits[np.unique(visits[:, 0], return_index=True)[1], 1].sum())
-    if hits > _DRAWS and (pairs := hits * len(allowed)) > 2 * limits.outcomes:  # by a margin that chance cannot give
-        instead = f"a sample of its states has about that many actions between them; {SAMPLE_INSTEAD}"
-        limits.check("outcomes", float(f"{pairs:.2g}"), rules.form.place / "state", instead)
+def least_mean(sample: Floats) -> float:
+    """A lower bound on the mean of what was sampled, which a few huge values cannot raise."""
+    shares_above = np.maximum(np.sqrt(np.arange(len(sample) + 1)) - _MARGIN, 0) ** 2 / max(len(sample), 1)
+    return float(np.diff(shares_above) @ np.sort(sample)[::-1])
+
+
+class SizeSample:
+    """The hash of each state of some random episodes, and some of those states, each as likely as the next.
+
+    Making one raises the error of any limit that it shows to be passed.
+    """
+
+    def __init__(self, rules: SampledRules, limits: Limits) -> None:
+        form, self.rules, self.sampler, self.rng = rules.form, rules, rules.sampler(), Rng.seeded(0)
+        self.states, self.allowed = rules.scratch()
+        # Two states sharing a hash can only make a count too low. A table that serves for all periods has no period.
+        self.factors = np.random.default_rng(0).integers(2**63, size=form.state.space.width)
+        self.factors[form.state_variables.space.width :] *= not form.is_stationary
+
+        groups = independent_groups(list(form.next_codes.values()))
+        number = {node: position for position, group in enumerate(groups) for node in group}
+        of_variable = [number[form.next_codes[domain.variable.name]] for domain in form.state]
+        self.group_of_code = np.repeat(of_variable, [domain.variable.width for domain in form.state])
+        self.groups = len(groups)
+        self.seen, self.limits, self.place = 0, limits, form.place / "state"
+        for length in sorted({min(form.horizon or most, most) for most in (_SHORT_EPISODE, _LONG_EPISODE)}):
+            if self.seen < _LONG_EPISODE:  # short episodes show more, unless they never get far from the start
+                self._run(length)
+
+    def _run(self, length: int) -> None:
+        """Run episodes until they show a limit to be passed, find few new states, or use up their time."""
+        self.episodes, self.count = np.zeros((_MOST_VISITS // length, length), np.int64), 0
+        self.kept = np.zeros((_STATES_KEPT, 1 + len(self.factors)), np.int64)
+        self._extend(0)  # compiles, before the clock starts
+        judged, fewest, deadline = 0, 0, time.process_time() + _MOST_SECONDS
+        for amount in slices():
+            self._extend(1 + amount // length)
+            is_last = self.count == len(self.episodes) or time.process_time() > deadline
+            if is_last or self.count > 3 * judged:
+                before, fewest, judged = fewest, self._judge(), self.count
+                if is_last or fewest < 1.5 * before:
+                    return
+
+    def check_by_listing(self, listed: ListedRules) -> None:
+        """Draws seldom show the rare outcomes of an action, which may be nearly all that it has."""
+        lister, groups, states = listed.lister(), listed.groups("step"), self.kept[self.kept[:, 0] != 0, 1:]
+        outcomes, deadline = [], time.process_time() + _MOST_SECONDS
+        for state in states:
+            actions, _ = self._draw(state, 0)
+            action = self.sampler.actions[self.allowed[0]]
+            while (count := list_outcomes(lister, groups, state, action)) == OUT_OF_SPACE:
+                lister = listed.grown(lister)
+            if count == FAULT:
+                raise listed.error(lister)
+            outcomes.append(float(actions * count))
+            self._check_outcomes(outcomes)
+            if time.process_time() > deadline:
+                return
+
+    def _extend(self, count: int) -> None:
+        more = self.episodes[self.count : self.count + count]
+        if _visit(self.sampler, self.states, self.allowed, self.factors, more, self.kept, self.rng) == FAULT:
+            raise self.rules.error(self.sampler)
+        self.count += len(more)
+
+    def _judge(self) -> int:
+        """Returns the lower bound on the number of states."""
+        self.seen, fewest = states_in(self.episodes[: self.count])
+        instead = f"random episodes show that it has at least that many; {SAMPLE_INSTEAD}"
+        self.limits.check("states", fewest, self.place, instead)
+        self.limits.check("state_values", fewest * len(self.factors), self.place, instead)
+        draws = min(max(self.episodes[: self.count].size // _STATES_KEPT, _FEWEST_DRAWS), _MOST_DRAWS)
+        outcomes, instead = [], f"one step alone can reach at least that many; {SAMPLE_INSTEAD}"
+        for state in self.kept[self.kept[:, 0] != 0, 1:]:
+            actions, successors = self._draw(state, draws)
+            self.limits.check("states", successors, self.place, instead)
+            outcomes.append(actions * successors)
+        self._check_outcomes(outcomes)
+        return fewest
+
+    def _check_outcomes(self, outcomes: list[float]) -> None:
+        """Each of the `outcomes` is a state's number of actions, times the successors of one of them."""
+        instead = f"a sample of its states shows that it has at least that many; {SAMPLE_INSTEAD}"
+        self.limits.check("outcomes", int(self.seen * least_mean(np.array(outcomes))), self.place, instead)
+
+    def _draw(self, state: Words, draws: int) -> tuple[int, float]:
+        """How many actions a state has, and how many successors the draws show for one, which is left in allowed[0].
+
+        Variables that share no draw change independently, so every combination of their new values can occur.
+        """
+        drawn = np.zeros((self.groups, draws), np.int64)
+        arrays = self.states[0], self.allowed, self.factors, self.group_of_code, drawn
+        if (actions := _draw_successors(self.sampler, state, *arrays, self.rng)) == FAULT:
+            raise self.rules.error(self.sampler)
+        successors = math.prod((1.0 + np.count_nonzero(np.diff(np.sort(drawn)), axis=1)).tolist())
+        return actions, successors
 
 
 @kernel
-def _visit(sampler: Sampler, states: Words, allowed: Words, factors: Words, visits: Words, rng: Rng) -> int:
-    """Random episodes. A visit is a state's hash, and whether it allows an action that was picked from them all."""
-    status = ENDED
-    for step in range(len(visits)):
-        state, following = states[step & 1], states[1 - (step & 1)]
-        if status == ENDED:
-            status = sampler.draw_start(following, rng)
-        elif status == GOES_ON:
-            for i in range(len(factors)):
-                visits[step, 0] += factors[i] * (state[i] + 1)
-            visits[step, 1] = sampler.allows_action(state, signed(rng.below(len(allowed))))
-            action = FAULT if visits[step, 1] == FAULT else sampler.draw_allowed(state, allowed, rng)
-            status = FAULT if action == FAULT else sampler.draw_step(state, action, following, rng)
-    return status
+def _visit(
+    sampler: Sampler, states: Words, allowed: Words, factors: Words, episodes: Words, kept: Words, rng: Rng
+) -> int:
+    """A state's hash picks a row of `kept`, which holds the highest such hash so far, and then the state."""
+    for episode in range(len(episodes)):
+        status = sampler.draw_start(states[0], rng)
+        for step in range(episodes.shape[1]):
+            if status != GOES_ON:
+                break
+            state, total = states[step & 1], 1
+            for i in range(len(state)):
+                total += factors[i] * state[i]
+            hashed = episodes[episode, step] = signed(scramble(unsigned(total)) >> unsigned(1))
+            row = kept[hashed % len(kept)]
+            if hashed > row[0]:
+                row[0] = hashed
+                for i in range(len(state)):
+                    row[1 + i] = state[i]
+            action = _allowed_action(sampler, state, allowed, rng)
+            status = FAULT if action == FAULT else sampler.draw_step(state, action, states[1 - (step & 1)], rng)
+        if status == FAULT:
+            return FAULT
+    return GOES_ON
 
 
 @kernel
-def _draw_successors(sampler: Sampler, drawn: Words, allowed: Words, rng: Rng) -> int:
-    """An episode of random actions, with each step drawn many times. Returns how much it filled, or FAULT."""
-    status, steps = sampler.draw_start(drawn[0, -1], rng), 1
-    while status == GOES_ON and steps < len(drawn):
-        state = drawn[steps - 1, -1]
-        status = action = sampler.draw_allowed(state, allowed, rng)
-        for i in range(drawn.shape[1]):
-            if status != FAULT:
-                status = sampler.draw_step(state, action, drawn[steps, i], rng)
-        steps += 1
-    return FAULT if status == FAULT else steps
+def _allowed_action(sampler: Sampler, state: Words, allowed: Words, rng: Rng) -> int:
+    """It guesses for longer than `draw_allowed`, since a large model often allows a few of its many actions."""
+    for _ in range(len(allowed)):
+        action = signed(rng.below(len(allowed)))
+        is_allowed = sampler.allows_action(state, action)
+        if is_allowed != 0:
+            return FAULT if is_allowed == FAULT else action
+    return sampler.draw_allowed(state, allowed, rng)
+
+
+@kernel
+def _draw_successors(
+    sampler: Sampler, state: Words, out: Words, allowed: Words, factors: Words, group: Words, drawn: Words, rng: Rng
+) -> int:
+    """Take one action many times, and hash each group of variables. Returns the number of actions, or FAULT."""
+    count = sampler.list_allowed(state, allowed)
+    if count == FAULT:
+        return FAULT
+    action = allowed[0] = allowed[rng.below(count)]
+    for draw in range(drawn.shape[1]):
+        if sampler.draw_step(state, action, out, rng) == FAULT:
+            return FAULT
+        for i in range(len(out)):
+            drawn[group[i], draw] += factors[i] * out[i]
+    return count
