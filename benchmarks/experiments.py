@@ -43,7 +43,7 @@ def overhead():
 def threads():
     for what, spec in [
         ("", maze(130_000)),
-        (", with exact curves", maze(1000, **{"experiment.curves": ["greedy_value"]})),
+        (", with exact curves", maze(20_000, **{"experiment.curves": ["greedy_value"]})),
     ]:
         one, two = (seconds(lambda: tp.run(spec, workers=workers)) for workers in (1, 2))  # noqa: B023
         yield f"one worker and two{what}", f"{one:.1f} s, {two:.1f} s: {one / two:.2f}x"

@@ -58,6 +58,8 @@ class Budget(NamedTuple):
     at_checkpoints: bool = False
     forced_pair: int = NONE
     """Taken in place of the agent's choice, to replay an episode."""
+    copies: NDArray[np.float64] = np.zeros((0, 0))
+    """If it has rows, the estimates at each checkpoint go in the next, and `at_checkpoints` waits for the last."""
 
 
 @inline
@@ -65,6 +67,17 @@ def work_done(agent: Agent) -> int:
     clock = agent.clock[0]
     work: int = clock.steps + clock.episodes + clock.updates + clock.simulated_steps
     return work
+
+
+@inline
+def copy_estimates(agent: Agent, budget: Budget, checkpoints: int) -> bool:
+    """Returns whether there is no room for more."""
+    if len(budget.copies) == 0:
+        return True
+    copy = budget.copies[(checkpoints - 1) % len(budget.copies)]
+    for index in range(len(copy)):
+        copy[index] = agent.values.estimates[index]
+    return checkpoints % len(budget.copies) == 0
 
 
 @part
@@ -159,7 +172,7 @@ def advance(
             work_left = pause_at - work_done(agent)
             log.add_checkpoint(now.row, now.checkpoint, agent)
             now.checkpoint += 1
-            if budget.at_checkpoints:
+            if budget.at_checkpoints and copy_estimates(agent, budget, now.row * len(log.checkpoints) + now.checkpoint):
                 return status.value if is_finite(agent) else Status.DIVERGED.value
         if not is_finite(agent):
             return Status.DIVERGED.value

@@ -19,7 +19,8 @@ from tabplan_spec.experiment.scheduler import Scheduler
 from tabplan_spec.interpreter.checks.compatibility import curves_asked, needs_table
 from tabplan_spec.interpreter.checks.spec_checks import agent_problems, has_errors, new_problems, problems_of
 from tabplan_spec.interpreter.checks.warning_notes import unrestricted_notes, warning_notes
-from tabplan_spec.interpreter.runner import Runner, curves_of
+from tabplan_spec.interpreter.exact_curves import curves_of
+from tabplan_spec.interpreter.runner import Runner
 from tabplan_spec.interpreter.worlds.from_table import TableWorldBuilder
 from tabplan_spec.jit.stopwatch import stopwatch
 from tabplan_spec.mdp import Mdp

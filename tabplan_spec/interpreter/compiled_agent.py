@@ -66,7 +66,14 @@ class CompiledAgent:
         """Whether `advance` would start at once, because its code is in memory or on disk."""
         return is_compiled(advance, mode, self.agent, self.world, log, position, Budget(0, 0))
 
-    def advance(self, mode: Interaction | PlanningOnly, log: Log, position: NDArray[Any], budget: Budget) -> Status:
+    def advance(
+        self,
+        mode: Interaction | PlanningOnly,
+        log: Log,
+        position: NDArray[Any],
+        budget: Budget,
+        before_change: Callable[[], None] = lambda: None,
+    ) -> Status:
         """Call the loop, and answer what it asks for, until it is done, pauses or stops at a checkpoint."""
         while True:
             one_slice = budget._replace(work=min(budget.work, self._slicer.start()), change_at=self.change_at)
@@ -77,6 +84,7 @@ class CompiledAgent:
                 case Status.GROW:
                     self.grow()
                 case Status.CHANGE:
+                    before_change()
                     now, before = position[0], int(position[0]["state"])
                     now["state"] = self.change(before)
                     log.totals["cut_episodes"][now["row"]] += before != NONE and now["state"] == NONE

@@ -1,5 +1,6 @@
 import pickle
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import tabplan_spec as tp
 from tabplan_spec.experiment import executor
 from tabplan_spec.experiment.arms import chunks_of
 from tabplan_spec.experiment.sample import Collector, Sample
+from tabplan_spec.interpreter import runner
 from tabplan_spec.interpreter.runner import Runner
 from tabplan_spec.spec.agents import preset_names
 from tests.calling import problems_raised
@@ -323,3 +325,17 @@ def test_by_default_an_agent_gets_only_the_threads_that_its_copies_fit(monkeypat
     monkeypatch.setattr(executor.ThreadExecutor, "submit", lambda self, *a: seen.add(self.workers) or submit(self, *a))
     tp.run(spec(agents=DIRECT, runs=2, steps=10), workers=workers, optimum=False)
     assert seen == {threads}
+
+
+@pytest.mark.parametrize("name", ["dyna-maze", "shortcut-maze"])
+def test_exact_curves_are_the_same_however_many_checkpoints_are_measured_at_once(name, monkeypatch):
+
+    path = Path(__file__).parents[2] / "specs" / f"{name}.yaml"
+    spec = tp.load(path, settings={"experiment.curves": ["greedy_value", "value_error"]})
+    found = []
+    for copies in (0, 7, 1024):
+        monkeypatch.setattr(runner, "_MOST_COPIES", copies)
+        found.append(runner.Runner(spec, next(iter(spec.agents))).run(range(2, 5)).curves)
+    assert len(np.unique(found[0]["greedy_value"])) > 2
+    for curves in found[1:]:
+        np.testing.assert_equal(curves, found[0])

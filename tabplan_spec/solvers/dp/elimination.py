@@ -15,9 +15,16 @@ _UNDERFLOW = 1e-140
 
 def eliminate(rows: Rows, policy: Floats, must_end: bool = False) -> tuple[Floats, float]:
     """The values of a policy, given as the probability of each pair, and a bound on their error."""
-    states = rows.states
-    matrix, values = np.zeros((states + 1, states + 3)), np.empty(states)
-    return values, _eliminate(rows, policy, matrix, values, must_end)
+    values, bounds = eliminate_each(rows, policy[None], must_end)
+    return values[0], float(bounds[0])
+
+
+def eliminate_each(rows: Rows, policies: Floats, must_end: bool) -> tuple[Floats, Floats]:
+    """As `eliminate`, with a row for each policy."""
+    states, count = rows.states, len(policies)
+    matrix, values, bounds = np.empty((states + 1, states + 3)), np.empty((count, states)), np.empty(count)
+    _eliminate_each(rows, policies, matrix, values, bounds, must_end)
+    return values, bounds
 
 
 @inline
@@ -31,6 +38,17 @@ def endless_total(gain: float, error: float, must_end: bool) -> float:
 
 
 @kernel
+def _eliminate_each(
+    rows: Rows, policies: Floats, matrix: Floats, values: Floats, bounds: Floats, must_end: bool
+) -> None:
+    for each in range(len(policies)):
+        for row in range(matrix.shape[0]):
+            for column in range(unsigned(matrix.shape[1])):
+                matrix[unsigned(row), column] = 0.0
+        bounds[each] = _eliminate(rows, policies[each], matrix, values[each], must_end)
+
+
+@inline
 def _eliminate(rows: Rows, policy: Floats, matrix: Floats, values: Floats, must_end: bool) -> float:
     """A state's row of `matrix` holds its moves, its probability of ending, its reward and the size of its reward."""
     states = len(values)
