@@ -263,6 +263,7 @@ class Solution:
         return {
             "start_value": self.start_value,
             **({} if self.gain is None else {"gain": self.gain}),
+            "start_states": int(np.count_nonzero(self.table.start)),
             "start_state": self.start_state,
             "start_action": self.start_action,
             "error_bound": self.error_bound,

@@ -83,6 +83,11 @@ def unpacked(output):
     return gzip.decompress(base64.b64decode(re.findall(r'atob\("(.*?)"\)', html.unescape(output))[0])).decode()
 
 
+def tooltips(chart):
+    """Those of a line chart, from left to right."""
+    return [item["description"] for item in marks(chart, "rule") if "description" in item]
+
+
 def words_of(page):
     """What a reader sees of a page before any script has run."""
 

@@ -11,7 +11,7 @@ import tabplan_spec as tp
 from tabplan_spec.interpreter.trace import Trace
 from tabplan_spec.report.views.replay import frame_steps
 from tests.experiment.specs import CORRIDOR, coin, data
-from tests.report.drawing import marks, maze, rows_of, texts, words_of
+from tests.report.drawing import marks, maze, rows_of, texts, tooltips, words_of
 
 MOVES = {0: "up", 90: "right", 180: "down", 270: "left"}
 
@@ -28,9 +28,35 @@ def test_a_curve_has_its_means_intervals_optimum_and_change(results):
     assert dict(last.rows()) == pytest.approx(dict(totals.rows()))
     assert len(marks(chart, "area")) == 2 * 120
 
-    (change,), optimum = marks(chart, "rule"), [item for item in marks(chart, "line") if "strokeDash" in item]
+    (change,), optimum = ([item for item in marks(chart, kind) if "strokeDash" in item] for kind in ("rule", "line"))
     assert change["x"] == pytest.approx(optimum[59]["x"], abs=1)
     assert texts(chart) == ["the world changes"]
+
+
+def test_a_tooltip_lists_every_agent_and_the_optimum(results):
+    place, plain, curious, optimum = tooltips(results.charts()["cumulative-reward"])[59].split("\n")
+    assert (place, optimum) == ("real steps: 60", "optimal policy: 15")  # the goal is 4 steps away
+    assert plain.startswith("plain: ") and curious.startswith("curious: ")
+
+
+@pytest.mark.parametrize("length", [{"steps": 1500}, {"episodes": 120}])
+def test_no_agent_seems_to_beat_the_optimum_when_the_way_gets_shorter(length):
+    """The way is 6 steps long until step 600, and then 2. An agent that explores gets there in fewer episodes."""
+    spec = maze() | {"agents": {"curious": {"preset": "dyna-q+", "plan": {"steps": 30, "bonus": 0.01}}}}
+    spec["mdp"] |= {"map": "G..\n##.\nS..", "changes": [{"at_step": 600, "map": "G..\n.#.\nS.."}]}
+    charts = tp.run(spec | {"experiment": {"runs": 3, **length}}, workers=1).charts()
+    assert rows_of(charts["episode-steps"])["mean"].min() < 6
+    assert not [tip for tip in tooltips(charts["episode-steps"]) if "optimal" in tip]
+    assert not [item for item in marks(charts["episode-steps"], "line") if "strokeDash" in item]
+    assert ("regret" in charts) == ("steps" in length)
+
+
+def test_a_chart_says_why_an_agent_passes_the_optimal_policy(tmp_path):
+    """The pit is nearer than the goal, so a random agent's episodes are the shorter."""
+    mdp = {"kind": "grid", "discount": 0.99, "map": "PS......G", "cells": {"P": {"terminal": True, "reward": -1}}}
+    mdp["cells"]["G"] = {"terminal": True, "reward": 1}
+    results = tp.run(data(mdp, {"random": {"act": "random"}}, runs=2, episodes=30), workers=1)
+    assert sum("can pass it by chance" in words for words in words_of(results.report(tmp_path / "page.html"))) == 1
 
 
 @pytest.mark.parametrize("step", [1, 45, 61, 120])
@@ -95,11 +121,17 @@ def test_sweeps_are_lines_or_heat_maps():
         (arm.agent, *arm.settings.values()): mean
         for arm, mean in zip(results.arms, results.summary["mean"], strict=True)
     }
-    cells = [float(item["description"].split()[-1]) for item in marks(results.charts()["sweep"], "rect")]
+    tips = [item["description"] for item in marks(results.charts()["sweep"], "rect") if "description" in item]
+    cells = [float(tip.split()[-1]) for tip in tips]
     assert cells == pytest.approx([means[key] for key in sorted(means, key=lambda key: (key[0] != "plain", key))], 1e-5)
     held = results.charts(at={"mdp.discount": 0.9})["sweep"]
-    dots = [float(item["description"].split()[-1]) for item in marks(held, "symbol")]
-    assert dots == pytest.approx([mean for key, mean in means.items() if key[1] == 0.9], 1e-5)
+    dots = rows_of(held).select("name", "at", "mean").rows()
+    assert {(name, 0.9, at): mean for name, at, mean in dots} == pytest.approx(
+        {key: mean for key, mean in means.items() if key[1] == 0.9}, 1e-5
+    )
+    assert [line.split(":")[0] for line in tooltips(held)[1].split("\n")] == [
+        *("agents.plain.plan.steps = 2", "plain", "curious", "optimal policy")
+    ]
 
 
 def test_where_every_step_costs_the_same_the_episodes_are_drawn():

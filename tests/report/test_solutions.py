@@ -13,7 +13,7 @@ from tabplan_spec.report.views.plane import Axis, Plane, axes_of
 from tabplan_spec.report.views.slices import Focus
 from tests.calling import tabplan
 from tests.documents import GALLERY
-from tests.report.drawing import AWKWARD, awkward_table, marks, rows_of, texts, unpacked, words_of
+from tests.report.drawing import AWKWARD, awkward_table, marks, rows_of, texts, tooltips, unpacked, words_of
 
 
 def grid(rows, **keys):
@@ -60,7 +60,7 @@ def test_a_large_grid_is_pooled():
     cells = [item for item in marks(chart, "rect") if "description" in item]
     assert len(cells) == 100 * 75
     # 698 moves from the corner, and 695 on average from its 4 x 4 cells; the goal pays 1.
-    assert cells[0]["description"].startswith("row from 0, col from 0\nvalue −694\n")
+    assert cells[0]["description"].startswith("row 0 to 3, col 0 to 3\nvalue −694\n")
 
 
 def test_a_horizon_is_drawn_at_some_periods_or_at_the_one_asked_for():
@@ -159,6 +159,55 @@ def test_variables_may_have_names_that_javascript_has_too():
     start = {"constructor": "uniform(0, 6)", "valueOf": "bernoulli(0.5) == 1"}
     charts = tp.solve(counter(**rules, start=start, next={"valueOf": "valueOf"})).charts()
     assert len(marks(charts["policy"], "symbol")) == 14
+
+
+def test_the_value_of_a_random_start_is_not_put_beside_one_state(tmp_path):
+    """The starts are worth 0 and 7, and the likelier is `a=0`."""
+    spec = counter(state={"a": "0..7"}, start={"a": "7 * bernoulli(0.25)"}, reward="a - (move == rest)")
+    words = words_of(solved_into(tmp_path, spec) / "report.html")
+    assert words[words.index("value from the start") :][:4] == [
+        *("value from the start", "1.75", "start", "one of 2 states, at random")
+    ]
+    assert "best first action" not in words
+    assert "Actions in one of those starts, a=0" in tabplan("solve", tmp_path / "spec.json").output
+    assert "in the likeliest start" in tabplan("solve", tmp_path / "spec.json", "--sweep", "mdp.discount=0,0.5").output
+    words = words_of(tp.solve(counter(start={"a": 3, "b": 0, "c": 0})).report(tmp_path / "one.html"))
+    assert words[words.index("start") :][:4] == ["start", "a=3,b=0,c=0", "best first action", "stay"]
+
+
+def test_a_pooled_line_shows_only_actions_that_exist():
+    """Of each three states, two order 8 and one orders 9."""
+    rules = {"state": {"a": "0..899"}, "action": {"order": "8..9"}, "start": {"a": "uniform(0, 899)"}}
+    chart = tp.solve(counter(**rules, reward="order if a % 3 == 0 else -order")).charts()["policy"]
+    assert set(rows_of(chart, "value")["value"]) == {8}
+    assert tooltips(chart)[1] == "a 3 to 5\norder 8 to 9"
+
+
+def test_lines_that_coincide_can_all_be_seen_and_read():
+    chart = tp.solve(GALLERY / "inventory.yaml").charts()["policy"]
+    assert tooltips(chart)[20] == "stock = 20\nseason = low: order 0\nseason = high: order 0"
+    under, over = (dot for dot in marks(chart, "symbol") if dot["x"] == 460)
+    assert under["y"] == over["y"] and under["size"] > 2 * over["size"]
+    first, *_, last = marks(chart, "line")
+    assert first["strokeWidth"] >= last["strokeWidth"] + 2
+
+
+@pytest.mark.parametrize(
+    ("keys", "kind", "look"),
+    [({"state": {"a": "0..7"}, "start": {"a": "uniform(0, 7)"}}, "symbol", "y"), ({}, "rect", "fill")],
+)
+def test_a_value_looks_the_same_at_every_point_of_a_sweep(keys, kind, look, tmp_path):
+    keys = keys | {"reward": "k * a"}
+    charts = stored_page(solved_into(tmp_path, counter(**keys) | {"parameters": {"k": 1}}, "--sweep", "k=1,2")).charts
+    once, twice = ([item[look] for item in marks(charts[f"values-{point}"], kind)[:8]] for point in (1, 2))
+    assert once[::2] == twice[:4] and len(set(once)) == 8
+
+
+def test_an_action_keeps_its_colour_at_every_point_of_a_sweep(tmp_path):
+    spec = counter(reward="k * (move == rest)") | {"parameters": {"k": 1}}
+    charts = stored_page(solved_into(tmp_path, spec, "--sweep", "k=-1,1")).charts
+    staying, resting = ({item["fill"] for item in marks(charts[f"policy-{point}"], "rect")} for point in (1, 2))
+    assert len(staying) == len(resting) == 1 and staying != resting
 
 
 def test_a_model_without_a_spec_shows_itself_in_a_notebook():

@@ -12,9 +12,9 @@ from tabplan_spec.core.arrays import Floats, Integers, Mask
 from tabplan_spec.mdp.tables.grid import FLOOR, MOVES, Map
 from tabplan_spec.report.page.html import Figure
 from tabplan_spec.report.page.style import PAPER, TIP, WALL, Chart, Shading, domain, numeral, plot, safe
-from tabplan_spec.report.views.numbers import extent
 from tabplan_spec.report.views.plane import Axis, Plane, axes_of, map_axes
 from tabplan_spec.report.views.policy_frame import PolicyFrame
+from tabplan_spec.report.views.scales import Scales
 from tabplan_spec.report.views.slices import Focus, sliced
 from tabplan_spec.report.views.wording import sentences
 
@@ -63,9 +63,10 @@ def font_size(texts: Sequence[str], steps: Steps) -> float:
 
 
 def heat_map(plane: Plane, values: Floats, shading: Shading, steps: Steps, actions: Sequence[str] = ()) -> list[Chart]:
-    """Its layers: the cells, and their numbers if those fit. A cell is left empty where its value is nan.
+    """Its layers: the cells, their numbers if those fit, and last their tooltips, which must stay on top of all else.
 
     `values` and any `actions` have an item for each cell. With actions, each number leaves space for an arrow above.
+    A cell is left empty where its value is nan.
     """
     cells = np.flatnonzero(~np.isnan(values))
     texts = [numeral(value, shading.digits) for value in values[cells].tolist()]
@@ -74,11 +75,11 @@ def heat_map(plane: Plane, values: Floats, shading: Shading, steps: Steps, actio
         for place, cell in zip(plane.places(cells), cells.tolist(), strict=True)
     ]
     base = plot_on(plane, plane.frame(cells, value=values[cells], text=texts, tip=tip), steps)
-    layers = [tiles(base, steps).encode(color=shading.fill(steps[1] * plane.shape[1]), tooltip=TIP)]
+    layers = [tiles(base, steps).encode(color=shading.fill(steps[1] * plane.shape[1]))]
     if (size := font_size(texts, steps)) and (not actions or steps[0] >= 40):
         labels = base.mark_text(fontSize=size, dy=0.3 * steps[1] if actions else 0)
-        layers.append(labels.encode(text="text:N", color=shading.ink(), tooltip=TIP))
-    return layers
+        layers.append(labels.encode(text="text:N", color=shading.ink()))
+    return [*layers, base.mark_rect(fill="transparent").encode(TIP)]
 
 
 def side_by_side(panels: dict[str, Chart], columns: int) -> Chart:
@@ -150,7 +151,7 @@ def terrain_layers(base: alt.Chart, steps: Steps) -> list[Chart]:
     return layers
 
 
-def grid_figure(policy: PolicyFrame, grid: Map | None, focus: Focus, width: int) -> Figure | None:
+def grid_figure(policy: PolicyFrame, grid: Map | None, focus: Focus, width: int, scales: Scales) -> Figure | None:
     """None if the states are not the cells of a map, or the reader has asked for another view of them."""
     axes = axes_of(policy.states)
     sides = map_axes(axes, policy.action.labels(), policy.kind, [grid])
@@ -160,7 +161,7 @@ def grid_figure(policy: PolicyFrame, grid: Map | None, focus: Focus, width: int)
     drawn = tuple(axis.name for axis in (*sides, *periods) if axis.name not in focus.at)
     slices = sliced([*sides, *periods], replace(focus, axes=drawn))
     shown = slices.states
-    shading = Shading(policy.value_name, *extent(policy.values[shown[policy.action.index[shown] >= 0]]))
+    shading = Shading(policy.value_name, *scales.extent("value", policy.values[shown[policy.action.index[shown] >= 0]]))
     is_alone = len(slices.panels) == 1
     panels = {}
     for title, plane in slices.planes(_MOST_CELLS if is_alone else _MOST_CELLS // 2, is_map=True).items():
@@ -171,10 +172,9 @@ def grid_figure(policy: PolicyFrame, grid: Map | None, focus: Focus, width: int)
         caption = "An arrow is the commonest best move around it."
     if not plane.is_exact:
         caption += f" Each square is the mean of {plane.block[0]} × {plane.block[1]} cells, darkened by its walls."
-    title = f"Optimal {policy.value_name} and policy"
-    return Figure(
-        "grid", title, side_by_side(panels, 2), sentences(caption, "" if grid else UNWRITTEN_MAP, slices.caption)
-    )
+    title = slices.titled(f"Optimal {policy.value_name} and policy")
+    caption = sentences(caption, policy.caption, "" if grid else UNWRITTEN_MAP)
+    return Figure("grid", title, side_by_side(panels, 2), caption)
 
 
 def _panel(
@@ -182,7 +182,9 @@ def _panel(
 ) -> Chart:
     step, values, moves = steps[0], policy.values[states], policy.action.index[states]
     means, names = plane.mean(values), [*policy.action.labels(), "terminal"]
-    layers = heat_map(plane, means, shading, steps, [names[move] for move in plane.commonest(moves).tolist()])
+    *layers, tooltips = heat_map(
+        plane, means, shading, steps, [names[move] for move in plane.commonest(moves).tolist()]
+    )
     shared = _cells_to_an_arrow(steps)
     chosen = _in_squares(plane, shared).commonest(moves)
     cells = np.flatnonzero((chosen >= 0) & np.isfinite(means))
@@ -192,7 +194,7 @@ def _panel(
     arrows = plot_on(plane, plane.frame(cells, angle=angles, value=means[cells]), steps)
     arrows = arrows.mark_point(shape=ARROW, filled=True, size=length**2, opacity=0.9, yOffset=-lift)
     layers.append(arrows.encode(angle=DEGREES, color=shading.ink()))
-    return alt.layer(*layers, *terrain_layers(plot_on(plane, terrain(plane, grid, moves < 0), steps), steps))
+    return alt.layer(*layers, *terrain_layers(plot_on(plane, terrain(plane, grid, moves < 0), steps), steps), tooltips)
 
 
 def _cells_to_an_arrow(steps: Steps) -> int:

@@ -9,7 +9,8 @@ import polars as pl
 
 from tabplan_spec.experiment.arms import Arm
 from tabplan_spec.report.page.html import Figure
-from tabplan_spec.report.page.style import HEIGHT, INK, MUTED, OPTIMUM, WIDTH, Chart, line_colours, plot, ticks
+from tabplan_spec.report.page.lines import DOT_SIZE, LINE_WIDTH, crosshair, estimate_texts, with_widths
+from tabplan_spec.report.page.style import HEIGHT, INK, MUTED, OPTIMUM, WIDTH, Chart, line_colours, numeral, plot, ticks
 from tabplan_spec.report.views.experiments import FEWEST_POINTS, FIGURES, Curve, share_a_world
 from tabplan_spec.report.views.numbers import extent
 from tabplan_spec.report.views.wording import sentences
@@ -24,24 +25,21 @@ def curve_figure(curve: Curve, arms: Sequence[Arm]) -> Figure:
     y, floor, clipping = _vertical(curve)
     x = alt.X("at:Q", title=unit, scale=alt.Scale(nice=False, zero=unit != "episodes"), axis=ticks(rows["at"].floor()))
     colour = line_colours("name:N", list(names.values()), "")
-    base = plot(rows.drop("step", "optimum", "arm", "finite_mean").with_columns(pl.col("low").clip(floor))).encode(x)
-    told = {"name:N": "agent", "at:Q": unit, "mean:Q": "mean", "low:Q": "95% from", "high:Q": "to"}
-    tips = [
-        alt.Tooltip(field, title=title, format="" if field == "name:N" else ",.6~r") for field, title in told.items()
-    ]
+    drawn = rows.drop("step", "optimum", "arm", "finite_mean").with_columns(pl.col("low").clip(floor))
+    base = plot(with_widths(drawn, "mean")).encode(x)
     band = base.mark_area(opacity=0.2, clip=True).encode(colour, y=alt.Y("low:Q", title=curve.quantity), y2="high:Q")
     layers, thin = [band] if rows["low"].is_finite().any() else [], ""
     if curve.is_partial and rows["finite_mean"].is_finite().any():
         finite = plot(rows.select("at", "name", mean="finite_mean"))
         layers.append(finite.mark_line(strokeWidth=1, opacity=0.55).encode(x, y, colour))
         thin = "A thin line leaves out the runs in which the policy may never end."
+    places = pl.Series([f"{unit}: {numeral(at, 12)}" for at in rows["at"]])
     layers += [
-        *_optimum(rows, arms, x, y, colour),
         *_changes(rows, arms, x, colour),
-        base.mark_line(
-            clip=bool(clipping), point=rows["at"].n_unique() < FEWEST_POINTS, invalid="break-paths-filter-domains"
-        ).encode(y, colour),
-        base.mark_circle(size=110, opacity=0, clip=True).encode(y, tooltip=tips),
+        base.mark_line(clip=bool(clipping), invalid="break-paths-filter-domains").encode(y, colour, LINE_WIDTH),
+        *([base.mark_circle(opacity=1).encode(y, colour, DOT_SIZE)] if rows["at"].n_unique() < FEWEST_POINTS else []),
+        *_optimum(rows, arms, x, y, colour),
+        crosshair(estimate_texts(rows.with_columns(place=places)), x),
     ]
     chart = alt.layer(*layers).properties(width=WIDTH, height=HEIGHT)
     caption = sentences(curve.caption, thin, clipping)
@@ -97,8 +95,9 @@ def _changes(rows: pl.DataFrame, arms: Sequence[Arm], x: alt.X, colour: alt.Colo
     is_shared = (frame["at"].value_counts()["count"] == len(arms)).all()
     rule = plot(frame.unique("at", maintain_order=True) if is_shared else frame).encode(x)
     rule = rule.mark_rule(color=MUTED, strokeDash=[2, 3], strokeWidth=1.3)
-    side = -1 if frame["at"][0] > 0.7 * extent(rows["at"])[1] else 1
-    label = plot(frame.head(1)).encode(x)
+    firsts = frame.unique("name", keep="first", maintain_order=True)
+    side = -1 if firsts["at"][-1] > 0.7 * extent(rows["at"])[1] else 1
+    label = plot(firsts.tail(1) if side > 0 else firsts.head(1)).encode(x)
     label = label.mark_text(
         text="the world changes", align="left" if side > 0 else "right", dx=6 * side, y=8, color=MUTED
     )

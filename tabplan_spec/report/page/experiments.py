@@ -16,7 +16,7 @@ from tabplan_spec.mdp import Mdp
 from tabplan_spec.report.page.curves import curve_figure
 from tabplan_spec.report.page.html import Block, Code, Figure, Note, Page, Section, warnings
 from tabplan_spec.report.page.replay import MOST_REPLAYS, replay
-from tabplan_spec.report.page.solutions import PICKING_OTHERS, labelled, solution_blocks, source_of
+from tabplan_spec.report.page.solutions import PICKING_OTHERS, Solved, comparable_blocks, labelled, source_of
 from tabplan_spec.report.page.style import BLUE, COLOURS, GREY, INK, TIP, WIDTH, plot
 from tabplan_spec.report.page.trees import tree_figure
 from tabplan_spec.report.page.variables import sweep_figures
@@ -145,14 +145,16 @@ def _optimum(results: Results, arm: Arm) -> Iterator[Block]:
         return
     spec = results.spec_at(arm)
     starts = [0, *arm.changes]
-    for place in spread(len(starts), 2):
+    places, solved = spread(len(starts), 2), []
+    for place in places:
         mdp = Mdp.from_spec(spec, starts[place])
         if mdp.varies_by_run or len(mdp.table.next_state) * (mdp.table.horizon or 1) > _MOST_TO_SOLVE:
-            return
+            break
+        solved.append(Solved.of(solve(Task(mdp)), Focus()))
+    for place, blocks in zip(places, comparable_blocks(solved, Focus(), width=520), strict=False):
         which = [] if share_a_world(results.arms) else [written_settings(arm.settings)]
         if arm.changes:
             which.append(f"after step {starts[place]:,}" if place else "at first")
-        blocks = solution_blocks(solve(Task(mdp)), Focus(), width=520)
         yield from labelled(blocks, ", ".join(which), place if arm.changes else None)
 
 

@@ -33,11 +33,15 @@ class Node:
         height = _LINE * len(lines) + 12
         return complex(max(_LETTER * max(map(len, lines)) + 20, height), height) / 2
 
-    def rim(self, toward: complex) -> complex:
-        """Where a line from the middle leaves the box, whose corners are taken off."""
-        way = toward - self.at or 1
-        reach: float = (abs(way.real / self.half.real) ** 4 + abs(way.imag / self.half.imag) ** 4) ** 0.25
-        return self.at + way / reach + 2 * way / abs(way)
+    def covers(self, points: np.ndarray) -> np.ndarray:
+        """For each point, whether it is in the box, whose corners are taken off, or all but touches it."""
+        ways, half = points - self.at, self.half + 1 + 1j
+        return np.asarray((ways.real / half.real) ** 4 + (ways.imag / half.imag) ** 4 < 1)
+
+
+def label_half(text: str) -> complex:
+    """Half the size of the text on an edge."""
+    return 3 + 3.5 * len(text) + 8j
 
 
 def state_node(text: str, tip: str) -> Node:
@@ -54,13 +58,19 @@ class Edge:
     colour: str
     width: float
     text: str = ""
-    """It stands on the middle point."""
     has_head: bool = True
+    label_at: complex | None = None
+    """Where the text stands; by default, on the middle point."""
+
+    @property
+    def label_place(self) -> complex:
+        return self.points[len(self.points) // 2] if self.label_at is None else self.label_at
 
 
 def network(nodes: Sequence[Node], edges: Sequence[Edge], curve: Any) -> Chart:
     extents = [(node.at, node.half) for node in nodes]
-    extents += [(at, 12 + 10j + 3.5 * len(edge.text)) for edge in edges for at in edge.points]
+    extents += [(at, 4 + 4j) for edge in edges for at in edge.points]
+    extents += [(edge.label_place, label_half(edge.text)) for edge in edges]
     corners = np.array([at + side * half for at, half in extents for side in (-1, 1)])
     origin = complex(corners.real.min(), corners.imag.min()) - _MARGIN * (1 + 1j)
 
@@ -79,11 +89,11 @@ def network(nodes: Sequence[Node], edges: Sequence[Edge], curve: Any) -> Chart:
     ]
     if points:
         lines = drawn(points).mark_line(interpolate=curve)
-        layers.append(lines.encode(colour, alt.StrokeWidth("width:Q", scale=None), detail="edge:N", order="order:Q"))
+        layers.append(lines.encode(colour, alt.Size("width:Q", scale=None), detail="edge:N", order="order:Q"))
     if heads := [_head(edge) for edge in edges if edge.has_head]:
         marks = drawn(heads).mark_point(shape=_HEAD, filled=True, size=110, opacity=1)
         layers.append(marks.encode(colour, alt.Angle("angle:Q", scale=None)))
-    if labels := [{"at": edge.points[len(edge.points) // 2], "text": edge.text} for edge in edges if edge.text]:
+    if labels := [{"at": edge.label_place, "text": edge.text} for edge in edges if edge.text]:
         for halo in ({"stroke": PAPER, "strokeWidth": 6, "strokeJoin": "round"}, {}):
             layers.append(drawn(labels).mark_text(color=MUTED, **halo).encode(text="text:N"))  # type: ignore[arg-type]
 
@@ -97,7 +107,7 @@ def network(nodes: Sequence[Node], edges: Sequence[Edge], curve: Any) -> Chart:
 
 
 def _head(edge: Edge) -> dict[str, Any]:
-    way = edge.points[-1] - edge.points[-2]
+    way = edge.points[-1] - edge.points[-min(3, len(edge.points))]
     angle = round(math.degrees(math.atan2(way.real, -way.imag))) % 360
     return {"at": edge.points[-1] + 2 * way / (abs(way) or 1), "angle": angle, "colour": edge.colour}
 

@@ -1,10 +1,10 @@
 """The report of a solution: one in memory, or all those in the folder of `solve --out`."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 import yaml
@@ -23,8 +23,17 @@ from tabplan_spec.report.views.grids import map_of
 from tabplan_spec.report.views.logs import held_out_fact, held_out_table, verdict
 from tabplan_spec.report.views.numbers import spread
 from tabplan_spec.report.views.policy_frame import PolicyFrame
+from tabplan_spec.report.views.scales import Scales
 from tabplan_spec.report.views.slices import Focus
-from tabplan_spec.report.views.solutions import Summary, bound_text, error_bound, headline, notes_of, sweep_table
+from tabplan_spec.report.views.solutions import (
+    Summary,
+    bound_text,
+    error_bound,
+    headline,
+    notes_of,
+    random_start,
+    sweep_table,
+)
 from tabplan_spec.report.views.wording import written_settings
 from tabplan_spec.solvers.solution import Solution
 from tabplan_spec.solvers.solution_folder import SOLUTION
@@ -37,6 +46,18 @@ PICKING_OTHERS = "`tabplan report --at NAME=VALUE` picks others"
 _MOST_POINTS = 3
 _MOST_ROWS = 200
 _MOST_SOURCE = 50_000
+
+
+class Solved(NamedTuple):
+    """A solution, as it is drawn."""
+
+    policy: PolicyFrame
+    spec: Spec | None
+    table: Table | None
+
+    @classmethod
+    def of(cls, solution: Solution, focus: Focus) -> "Solved":
+        return cls(PolicyFrame.of_solution(solution, focus), solution.spec, solution.table)
 
 
 def solution_page(solution: Solution, focus: Focus) -> Page:
@@ -54,8 +75,17 @@ def _opening(summary: Summary) -> Iterator[Block]:
     yield from constraint_tables(summary)
 
 
-def solution_blocks(solution: Solution, focus: Focus, width: int = 1000) -> Iterator[Block]:
-    return _blocks(PolicyFrame.of_solution(solution, focus), solution.spec, solution.table, focus, width)
+def solution_blocks(solution: Solution, focus: Focus) -> Iterator[Block]:
+    return _blocks(Solved.of(solution, focus), focus, 1000, Scales())
+
+
+def comparable_blocks(solutions: Sequence[Solved], focus: Focus, width: int) -> list[Iterator[Block]]:
+    """The blocks of each solution, on the same scales as the others'."""
+    scales = Scales()
+    if len(solutions) > 1:
+        for each in solutions:
+            list(_blocks(each._replace(table=None), focus, width, scales))  # only so that the scales cover it
+    return [_blocks(each, focus, width, scales) for each in solutions]
 
 
 def _stored_index(folder: Path) -> dict[str, Any]:
@@ -78,10 +108,12 @@ def stored_solution_page(folder: Path, focus: Focus) -> Page:
     def solutions() -> Iterator[Block]:
         shown = [kept[place] for place in spread(len(kept), _MOST_POINTS)]
         yield from _opening(results[kept[0]]) if len(kept) == 1 else warnings(notes_of([results[at] for at in shown]))
-        for at in shown:
-            policy, width = PolicyFrame.of_folder(folder, index, at, focus), 1000 if len(kept) == 1 else 520
-            blocks = _blocks(policy, *_world(index, at), focus.without(swept), width)
-            yield from labelled(blocks, written_settings(results[at]["settings"]), at if len(kept) > 1 else None)
+        solved = [Solved(PolicyFrame.of_folder(folder, index, at, focus), *_world(index, at)) for at in shown]
+        drawn = comparable_blocks(solved, focus.without(swept), 1000 if len(kept) == 1 else 520)
+        when = [f"after step {index['at_step']:,}"] if index.get("at_step") else []
+        for at, blocks in zip(shown, drawn, strict=True):
+            which = ", ".join(filter(None, [written_settings(results[at]["settings"]), *when]))
+            yield from labelled(blocks, which, at if len(kept) > 1 else None)
         if len(shown) < len(kept):
             yield Note(f"{len(shown)} of {len(kept):,} points are drawn; {PICKING_OTHERS}.")
 
@@ -127,11 +159,12 @@ def _without_folders(value: Any, key: str = "") -> Any:
     return Path(value).name if is_path else str(value) if isinstance(value, str) else value
 
 
-def _blocks(policy: PolicyFrame, spec: Spec | None, table: Table | None, focus: Focus, width: int) -> Iterator[Block]:
-    if grid := grid_figure(policy, map_of(spec), focus, width):
+def _blocks(solved: Solved, focus: Focus, width: int, scales: Scales) -> Iterator[Block]:
+    policy, spec, table = solved
+    if grid := grid_figure(policy, map_of(spec), focus, width, scales):
         yield grid
         return
-    yield from variable_figures(policy, focus)
+    yield from variable_figures(policy, focus, scales)
     if table and table.state_count <= MOST_STATES and (graph := graph_figure(table, _chosen_pairs(policy, table))):
         yield graph
 
@@ -171,12 +204,21 @@ def _facts(summary: Summary) -> dict[str, str]:
     return {
         **held_out_fact(summary),
         _quantity(summary): headline(summary)[1].replace("-", "−") or "–",
-        "start": summary["start_state"],
-        "best first action": summary["start_action"] or "none",
+        **_start(summary),
         "states": f"{summary['states']:,}",
         "proved error at most": bound_text(error_bound([summary], "error_bound")),
         "method": summary["method"],
     }
+
+
+def _start(summary: Summary) -> dict[str, str]:
+    """Beside the value of a random start, one state would be taken to have that value."""
+    state, action = summary["start_state"], summary["start_action"] or "none"
+    if "start_states" not in summary:  # an older folder does not say whether the start is random
+        return {"likeliest start": state, "best action there": action}
+    if start := random_start(summary):
+        return {"start": start}
+    return {"start": state, "best first action": action}
 
 
 def _quantity(summary: Summary) -> str:

@@ -132,11 +132,12 @@ class Shading:
     def fill(self, length: int) -> Any:
         places = 1 - math.floor(math.log10(self.high - self.low or 1))
         middle, is_whole = round((self.low + self.high) / 2, places), not self.low % 1 and not self.high % 1
+        size = max(-self.low, self.high)
         legend = alt.Legend(
             title=safe(self.title),
             gradientLength=legend_length(length),
             values=[self.low, *[middle] * (not is_whole or not middle % 1), self.high],
-            format=f",.{self.digits}~{'r' if 100 < max(-self.low, self.high) < 1e9 else 'g'}",
+            format=f",.{max(self.digits, len(str(round(size))))}~r" if 100 < size < 1e9 else f",.{self.digits}~g",
         )
         top = self.high if self.high > self.low else self.low + max(abs(self.low), 1)
         steps = np.linspace(self.low, top, len(self.stops)).tolist()

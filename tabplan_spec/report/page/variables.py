@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import altair as alt
@@ -12,6 +13,7 @@ from tabplan_spec.core.arrays import Floats, Integers
 from tabplan_spec.mdp.tables.names import written
 from tabplan_spec.report.page.cells import Steps, cell_size, font_size, heat_map, plot_on, side_by_side, tiles
 from tabplan_spec.report.page.html import Figure
+from tabplan_spec.report.page.lines import DOT_SIZE, LINE_WIDTH, crosshair, estimate_texts, with_widths
 from tabplan_spec.report.page.style import (
     COLOURS,
     DIVERGING,
@@ -32,15 +34,17 @@ from tabplan_spec.report.page.style import (
     safe,
     ticks,
 )
-from tabplan_spec.report.views.numbers import extent
+from tabplan_spec.report.views.numbers import extent, span
 from tabplan_spec.report.views.plane import Axis, Plane, axes_of
 from tabplan_spec.report.views.policy_frame import PolicyFrame
+from tabplan_spec.report.views.scales import Scales
 from tabplan_spec.report.views.slices import Focus, Settings, Slices, ranked, sliced
-from tabplan_spec.report.views.wording import sentences, shortened, written_settings
+from tabplan_spec.report.views.wording import sentences, shortened
 
 _MOST_BARS = 30
 _MOST_LINES = 5
 _MOST_POINTS = 300
+_MOST_DOTS = 60
 _MOST_CELLS = 60
 _MOST_POLICIES = 6
 """An action with more variables than this has only its first ones drawn."""
@@ -51,12 +55,13 @@ _MOST_SWEEP_LINES = 4
 _MOST_TICKS = 10
 
 
-def variable_figures(policy: PolicyFrame, focus: Focus) -> Iterator[Figure]:
+def variable_figures(policy: PolicyFrame, focus: Focus, scales: Scales) -> Iterator[Figure]:
     title = f"Optimal {policy.value_name}"
     if policy.states.width == 1 and len(policy.states) <= _MOST_BARS:
         slices = sliced(axes_of(policy.states), focus)
         if not slices.y.name and not _is_a_quantity(slices.x):
-            yield Figure("values", f"{title} and action", _bars(policy, slices), fluid=True)
+            bars = _bars(policy, slices, scales)
+            yield Figure("values", slices.titled(f"{title} and action"), bars, policy.caption, fluid=True)
             return
     policy = policy.without_terminal_states()
     slices = sliced(axes_of(policy.states), focus)
@@ -64,32 +69,33 @@ def variable_figures(policy: PolicyFrame, focus: Focus) -> Iterator[Figure]:
     for index, part in enumerate(parts):
         name = "policy" if len(parts) == 1 else f"policy{index + 1}"
         heading = "Optimal action" if part.name == "action" else f"Optimal action: {part.name}"
-        yield _action_figure(name, heading, part, slices)
+        figure = _action_figure(name, slices.titled(heading), part, slices, scales)
+        yield replace(figure, caption=sentences(figure.caption, policy.caption))
     if _has_lines(slices):
-        yield _line_figure("values", title, policy.value_name, policy.values, slices, "linear")
+        yield _line_figure("values", slices.titled(title), policy.value_name, policy.values, slices, scales)
     else:
         planes = _planes(slices)
         means = {heading: plane.mean(policy.values[slices.panels[heading]]) for heading, plane in planes.items()}
-        shading = Shading(policy.value_name, *extent(list(means.values())))
+        shading = Shading(policy.value_name, *scales.extent("value", list(means.values())))
         chart = _heat_maps(planes, means, shading, _steps(planes), 4)
-        yield Figure("values", title, chart, sentences(_pooled(planes, "mean"), slices.caption))
+        yield Figure("values", slices.titled(title), chart, _cells_caption(planes, "mean value"))
 
 
-def _action_figure(name: str, title: str, part: Axis, slices: Slices) -> Figure:
+def _action_figure(name: str, title: str, part: Axis, slices: Slices, scales: Scales) -> Figure:
     amounts = np.append(part.values.to_numpy().astype(float), np.nan) if part.is_numeric else np.zeros(0)
     is_an_amount = part.is_numeric and (_is_a_quantity(part) or len(part) > len(COLOURS))
     if is_an_amount and _has_lines(slices) and slices.x.is_numeric:
-        return _line_figure(name, title, part.name, amounts[part.index], slices, "step")
+        return _line_figure(name, title, part.name, amounts[part.index], slices, scales, is_action=True)
     planes = _planes(slices)
     chosen = {heading: plane.commonest(part.index[slices.panels[heading]]) for heading, plane in planes.items()}
     if is_an_amount:
-        low, high = extent(amounts[list(chosen.values())])
+        low, high = scales.extent(name, amounts[list(chosen.values())])
         shading = Shading(part.name, low, high, DIVERGING if low < 0 < high else WARM)
         chart = _heat_maps(planes, {key: amounts[each] for key, each in chosen.items()}, shading, _steps(planes), 4)
     else:
-        panels = {key: _named_cells(part, plane, chosen[key], _steps(planes)) for key, plane in planes.items()}
+        panels = {key: _named_cells(part, plane, chosen[key], _steps(planes), scales) for key, plane in planes.items()}
         chart = side_by_side(panels, 4)
-    return Figure(name, title, chart, sentences(_pooled(planes, "commonest"), slices.caption))
+    return Figure(name, title, chart, _cells_caption(planes, "commonest action"))
 
 
 def _is_a_quantity(axis: Axis) -> bool:
@@ -110,25 +116,30 @@ def _steps(planes: dict[str, Plane]) -> Steps:
     return cell_size(next(iter(planes.values())), *_PANEL_SIZE[len(planes)])
 
 
-def _pooled(planes: dict[str, Plane], summary: str) -> str:
+def _cells_caption(planes: dict[str, Plane], summary: str) -> str:
     is_exact = all(plane.is_exact for plane in planes.values())
-    return "" if is_exact else f"Neighbouring states share a cell, which shows their {summary} value."
+    is_full = all(np.bincount(plane.cell, minlength=plane.size).all() for plane in planes.values())
+    return sentences(
+        "" if is_exact else f"Neighbouring states share a cell, which shows their {summary}.",
+        "" if is_full else "A blank cell is terminal, or cannot be reached.",
+    )
 
 
-def _action_colours(action: Axis) -> tuple[np.ndarray, alt.Scale]:
+def _action_colours(action: Axis, scales: Scales) -> tuple[np.ndarray, alt.Scale]:
     """For each action, and then for none, its name in the legend. Only the commonest get a colour of their own."""
     uses = np.bincount(action.index[action.index >= 0], minlength=len(action))
-    own = np.sort(np.argsort(-uses, kind="stable")[: len(COLOURS)])
-    named = replace(action, values=action.values.gather(own)).labels()
+    commonest = np.sort(np.argsort(-uses, kind="stable")[: len(COLOURS)])
+    named = replace(action, values=action.values.gather(commonest)).labels()
+    coloured = scales.names(f"action {action.name}", named)[: len(COLOURS)]
     keys = np.full(len(action) + 1, _OTHER, object)
-    keys[own] = named
-    rest = [_OTHER] if len(action) > len(own) else []
-    return keys, alt.Scale(domain=domain(named) + rest, range=[*COLOURS[: len(own)], *[GREY] * len(rest)])
+    keys[commonest] = [name if name in coloured else _OTHER for name in named]
+    rest = [_OTHER] if _OTHER in keys[:-1] else []
+    return keys, alt.Scale(domain=domain(coloured) + rest, range=[*COLOURS[: len(coloured)], *[GREY] * len(rest)])
 
 
-def _named_cells(action: Axis, plane: Plane, chosen: Integers, steps: Steps) -> Chart:
+def _named_cells(action: Axis, plane: Plane, chosen: Integers, steps: Steps, scales: Scales) -> Chart:
     cells = np.flatnonzero(chosen >= 0)
-    keys, scale = _action_colours(action)
+    keys, scale = _action_colours(action, scales)
     texts = list(map(written, action.values.gather(chosen[cells])))
     tip = [f"{place}\n{action.name} {text}" for place, text in zip(plane.places(cells), texts, strict=True)]
     base = plot_on(plane, plane.frame(cells, key=keys[chosen[cells]].tolist(), text=texts, tip=tip), steps)
@@ -139,10 +150,10 @@ def _named_cells(action: Axis, plane: Plane, chosen: Integers, steps: Steps) -> 
     return chart
 
 
-def _bars(policy: PolicyFrame, slices: Slices) -> Chart:
+def _bars(policy: PolicyFrame, slices: Slices, scales: Scales) -> Chart:
     states = slices.panels[""]
     values, chosen = policy.values[states], policy.action.index[states]
-    keys, scale = _action_colours(policy.action)
+    keys, scale = _action_colours(policy.action, scales)
     actions = [*policy.action.labels(), "terminal"]
     names = list(map(written, slices.x.values.gather(slices.x.index[states])))
     texts = [f"{numeral(value)}  ·  {shortened(actions[at], 30)}" for value, at in zip(values, chosen, strict=True)]
@@ -150,50 +161,60 @@ def _bars(policy: PolicyFrame, slices: Slices) -> Chart:
     base = plot(frame).encode(
         alt.Y("state:N", title=None, scale=alt.Scale(domain=domain(names)), axis=alt.Axis(labelColor=INK))
     )
+    lengths = alt.Scale(domain=scales.extent("value", np.append(values, 0)), nice=True)
     bars = base.mark_bar(cornerRadiusEnd=2, height={"band": 0.75}).encode(
-        alt.X("value:Q", title=policy.value_name), alt.Color("key:N", scale=scale, legend=None)
+        alt.X("value:Q", title=policy.value_name, scale=lengths), alt.Color("key:N", scale=scale, legend=None)
     )
     labels = base.mark_text(align="left", dx=8, fontSize=13, x="width").encode(text="text:N")
     return (bars + labels).properties(width=WIDTH, height=30 * len(names))
 
 
-def _line_figure(name: str, title: str, quantity: str, values: Floats, slices: Slices, joined: str) -> Figure:
-    if not (x := slices.x).is_numeric:
-        slices = replace(slices, x=Axis.counting(f"{x.name}, in the order listed", len(x), x.index))
-    scale = alt.Scale(domain=list(extent(values[slices.states])), nice=True, zero=False)
-    panels = {}
+def _line_figure(
+    name: str, title: str, quantity: str, values: Floats, slices: Slices, scales: Scales, *, is_action: bool = False
+) -> Figure:
+    if not (axis := slices.x).is_numeric:
+        slices = replace(slices, x=Axis.counting(f"{axis.name}, in the order listed", len(axis), axis.index))
+    numbers = slices.x.values.to_numpy()
+    across = alt.Scale(domain=scales.extent("across", numbers[slices.x.index[slices.states]]), zero=False, nice=False)
+    up = alt.Scale(domain=scales.extent(name, values[slices.states]), zero=False, nice=True)
+    x = alt.X("at:Q", title=safe(slices.x.name), scale=across, axis=ticks(numbers))
+    y = alt.Y("value:Q", title=safe(quantity), scale=up, axis=ticks(values[slices.states]))
+    panels: dict[str, Chart] = {}
     for key, plane in slices.planes(_MOST_POINTS).items():
-        chart = _lines(plane, values[slices.panels[key]], quantity, joined, scale)
+        rows = _points(plane, values[slices.panels[key]], quantity, is_action)
+        colour = line_colours("name:N", scales.names("series", plane.labels[1]), plane.y.name or None)
+        base = plot(with_widths(rows.drop("place", "text"), "value")).encode(x, colour)
+        is_sparse = plane.shape[0] <= _MOST_DOTS
+        layers = [base.mark_line(interpolate="step" if is_action and not is_sparse else "linear").encode(y, LINE_WIDTH)]
+        if is_sparse:
+            layers.append(base.mark_circle(opacity=1).encode(y, DOT_SIZE))
+        if not plane.is_exact:
+            layers.insert(0, base.mark_area(opacity=0.2).encode(alt.Y("low:Q", title=safe(quantity)), y2="high:Q"))
+        chart = alt.layer(*layers, crosshair(rows, x, f"nearest{len(panels)}"))
         panels[key] = chart.properties(width=WIDTH if len(slices.panels) == 1 else 240, height=HEIGHT)
+    pooled = f"{'commonest action in' if is_action else 'mean of'} each {plane.block[0]:,} states"
     caption = sentences(
-        "" if plane.is_exact else f"The line is the mean of each {plane.block[0]:,} states, and the band their range.",
+        "" if plane.is_exact else f"The line is the {pooled}, and the band their range.",
         "Infinite values are left out." if np.isinf(values[slices.states]).any() else "",
-        slices.caption,
     )
     return Figure(name, title, side_by_side(panels, 4), caption, fluid=len(panels) == 1)
 
 
-def _lines(plane: Plane, values: Floats, quantity: str, joined: str, scale: alt.Scale) -> Chart:
-    numbers = plane.x.values.to_numpy()[plane.x.index]
-    rows = pl.DataFrame({"cell": plane.cell, "at": numbers, "value": values}).filter(pl.col("value").is_finite())
-    value = pl.col("value")
-    rows = rows.group_by("cell").agg(pl.col("at").mean(), value.mean(), low=value.min(), high=value.max()).sort("cell")
-    cells = rows["cell"].to_numpy()
-    tip = [
-        f"{place}\n{quantity} {numeral(each, 6)}"
-        for place, each in zip(plane.places(cells), rows["value"], strict=True)
+def _points(plane: Plane, values: Floats, quantity: str, is_action: bool) -> pl.DataFrame:
+    """A row for each cell. The mean of several actions may be no action at all, so of those it has the commonest."""
+    numbers, value = plane.x.values.to_numpy()[plane.x.index], pl.col("value")
+    rows = pl.DataFrame({"cell": plane.cell, "at": numbers, "value": values})
+    middle = (pl.col("at").min() + pl.col("at").max()) / 2
+    rows = rows.with_columns(middle.over(pl.col("cell") % plane.shape[0])).filter(value.is_finite())
+    usual = value.mode().min() if is_action else value.mean()
+    rows = rows.group_by("cell").agg(pl.col("at").first(), usual, low=value.min(), high=value.max()).sort("cell")
+    down, across = np.divmod(rows["cell"].to_numpy(), plane.shape[0])
+    names, places = pl.Series(plane.labels[1]).gather(down), pl.Series(plane.x.places(plane.block[0])).gather(across)
+    texts = [
+        (f"{plane.y.name} = {name}: " if plane.y.name else "") + f"{quantity} {span(ends, partial(numeral, digits=6))}"
+        for name, *ends in zip(names, rows["low"], rows["high"], strict=True)
     ]
-    frame = plane.frame(cells, tip=pl.Series(tip, dtype=pl.String)).hstack(rows.drop("cell")).drop("x")
-    base = plot(frame).encode(
-        alt.X("at:Q", title=safe(plane.x.name), scale=alt.Scale(zero=False, nice=False), axis=ticks(numbers)),
-        line_colours("y:N", plane.labels[1], plane.y.name or None),
-    )
-    y = alt.Y("value:Q", title=safe(quantity), scale=scale, axis=ticks(values))
-    is_sparse = plane.shape[0] <= 60
-    line = base.mark_line(interpolate="linear" if is_sparse else joined).encode(y)  # type: ignore[arg-type]
-    dots = base.mark_circle(size=42, opacity=float(is_sparse)).encode(y, TIP)
-    band = base.mark_area(opacity=0.2).encode(alt.Y("low:Q", title=safe(quantity)), alt.Y2("high:Q"))
-    return line + dots if plane.is_exact else alt.layer(band, line, dots)
+    return rows.drop("cell").with_columns(name=names, place=places, text=pl.Series(texts, dtype=pl.String))
 
 
 def sweep_figures(quantity: str, points: Sequence[Settings], figures: pl.DataFrame, focus: Focus) -> Iterator[Figure]:
@@ -208,42 +229,46 @@ def sweep_figures(quantity: str, points: Sequence[Settings], figures: pl.DataFra
         axes.append(Axis.of(figures["agent"].alias("agent_" if "agent" in points[0] else "agent")))
         drawn = [*drawn[:2], axes[-1].name]
     slices = sliced(axes, replace(focus, axes=tuple(drawn)))
-    title = f"{quantity[:1].upper()}{quantity[1:]} across the sweep"
+    whose = f" of {figures['agent'][0]}" if "agent" in figures.columns and not has_agents else ""
+    title = slices.titled(f"{quantity[:1].upper()}{quantity[1:]}{whose} across the sweep")
     if len(slices.panels) == 1 and (len(slices.y) <= _MOST_SWEEP_LINES or (has_agents and len(drawn) == 2)):
         bars = "Bars are 95% intervals." if "low" in figures.columns and figures["low"].count() else ""
-        yield Figure(
-            "sweep", title, _sweep_lines(quantity, slices, figures), sentences(slices.caption, bars), fluid=True
-        )
+        yield Figure("sweep", title, _sweep_lines(quantity, slices, figures), bars, fluid=True)
         return
     means, planes = figures["mean"].to_numpy().astype(float), slices.planes(_MOST_CELLS)
     shading = Shading(quantity, *extent(means[slices.states]))
     values = {key: plane.mean(means[slices.panels[key]]) for key, plane in planes.items()}
     steps = cell_size(next(iter(planes.values())), 760 if len(planes) == 1 else 440, 360)
-    yield Figure("sweep", title, _heat_maps(planes, values, shading, steps, 2), slices.caption)
+    yield Figure("sweep", title, _heat_maps(planes, values, shading, steps, 2))
 
 
 def _sweep_lines(quantity: str, slices: Slices, figures: pl.DataFrame) -> Chart:
     (rows,), across, series = slices.panels.values(), slices.x, slices.y
     at, names = across.values.gather(across.index[rows]), series.labels()
-    frame = figures[rows].with_columns(at=at, name=pl.Series(names).gather(series.index[rows]))
-    tips = [
-        f"{row['name']}\n{written_settings({across.name: row['at']})}\n{quantity} {numeral(row['mean'], 6)}".strip()
-        for row in frame.to_dicts()
-    ]
-    frame = frame.drop("agent", strict=False).with_columns(tip=pl.Series(tips))
+    frame = figures[rows].with_columns(
+        at=at,
+        place=pl.Series(across.places(1)).gather(across.index[rows]),
+        name=pl.Series(names).gather(series.index[rows]),
+    )
+    frame = frame.drop("agent", strict=False)[np.argsort(series.index[rows], kind="stable")]
     colour = line_colours("name:N", names, "" if series.name == "agent" else series.name or None)
-    base = plot(frame).encode(_across(across))
+    base = plot(with_widths(frame.drop("place"), "mean", 2.2 if across.is_numeric else 0.8)).encode(
+        x := _across(across)
+    )
 
     def up(field: str) -> alt.Y:
         return alt.Y(f"{field}:Q", title=quantity, scale=alt.Scale(zero=False))
 
-    layers: list[Chart] = [base.mark_line(strokeWidth=2.2 if across.is_numeric else 0.8).encode(up("mean"), colour)]
+    layers: list[Chart] = [base.mark_line().encode(up("mean"), colour, LINE_WIDTH)]
     if "low" in frame.columns and frame["low"].count():
         layers.append(base.mark_rule(strokeWidth=2).encode(up("low"), colour, y2="high:Q"))
     if "optimum" in frame.columns and frame["optimum"].count():
         layers.append(base.mark_line(strokeWidth=1.4, color=INK).encode(up("optimum"), OPTIMUM, detail="name:N"))
-    dots = base.mark_circle(size=60, opacity=float(len(across) <= 60)).encode(up("mean"), colour, TIP)
-    return alt.layer(*layers, dots).properties(width=WIDTH, height=HEIGHT)
+    if len(across) <= _MOST_DOTS:
+        layers.append(base.mark_circle(opacity=1).encode(up("mean"), colour, DOT_SIZE))
+    prefix = "" if series.name in ("", "agent") else f"{series.name} = "
+    texts = estimate_texts(frame.with_columns(name=prefix + pl.col("name").replace("", quantity)))
+    return alt.layer(*layers, crosshair(texts, x)).properties(width=WIDTH, height=HEIGHT)
 
 
 def _across(axis: Axis) -> alt.X:

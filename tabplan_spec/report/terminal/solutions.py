@@ -25,6 +25,7 @@ from tabplan_spec.report.views.solutions import (
     notes_of,
     ordinary_bound,
     policy_table,
+    random_start,
     share_table,
     solution_proof,
     sweep_table,
@@ -49,9 +50,8 @@ def print_solution(solution: Solution, state: str | None, rows: int) -> None:
     print_opening(solution.spec, table, is_average, how)
     if summary.get("held_out"):
         section("", held_out_table(summary), Text(verdict(summary), "bold"))
-    starts = np.count_nonzero(table.start)
     names, start = rounded(table.states), int(table.start.argmax())
-    origin = state_title(names, names[start]) if starts == 1 else f"one of {starts:,} states, at random"
+    origin = random_start(summary) or state_title(names, names[start])
     (name, value), best = headline(summary), "Least" if table.costs else "Best"
     line = Text.assemble(f"{best} {name}: ", (value, "bold"), f", starting in {visible(origin)}")
     section("", line, solution_proof(solution))
@@ -60,6 +60,8 @@ def print_solution(solution: Solution, state: str | None, rows: int) -> None:
 
     flat, index = _flat(solution), start if state is None else find(table, state)[1]
     title = state_title(names, names[index])
+    if state is None and random_start(summary):
+        title = f"one of those starts, {title}"
     if flat.chosen[index] >= 0 and (len(flat.actions) > 1 or state is not None):  # a Markov chain has none to compare
         most = _ACTIONS_SHOWN if state is None else rows
         section(f"Actions in {title}", action_table(flat, index, solution.value_name, ordinary_bound(solution), most))

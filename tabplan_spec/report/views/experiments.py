@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from statistics import median
 from typing import Any, NamedTuple
@@ -115,7 +116,7 @@ def curves(results: Results, arms: Sequence[Arm], most_points: int, *, brief: bo
             _by_episode(results, arms, name, most_points) if "episode" in name else by_checkpoint(results, arms, name)
             for name in names
         )
-        return (curve for curve in found if len(curve.rows))
+        return (curve for curve in map(partial(_with_fair_optimum, results, arms), found) if len(curve.rows))
 
     yield from named(*EXACT_CURVES)
     ranked_by = results.summary["quantity"][arms[0].index]
@@ -129,6 +130,33 @@ def curves(results: Results, arms: Sequence[Arm], most_points: int, *, brief: bo
     for curve in () if brief else others:
         if curve.rows["mean"].n_unique() > 1 and curve.rows["at"].n_unique() >= FEWEST_POINTS:
             yield curve
+
+
+def _with_fair_optimum(results: Results, arms: Sequence[Arm], curve: Curve) -> Curve:
+    """Leaves out an optimum that was measured in another world, and says why a line can pass one that was not.
+
+    A world changes at a step, which each run reaches in a different episode. So an agent's nth episode may come after
+    a change, and the optimal policy's before it.
+    """
+    rows, is_regret = curve.rows, curve.name == "regret"
+    if not (is_regret or rows["optimum"].count()):
+        return curve
+    if curve.unit == "episodes" and any(_meets_a_change(results, arm) for arm in arms):
+        rows = rows.clear() if is_regret else rows.with_columns(optimum=pl.lit(None, pl.Float64))
+        why = "The optimal policy is not drawn, because it would meet the change in another episode than the agents."
+        return replace(curve, rows=rows, caption=sentences(curve.caption, why))
+    lead = -rows["mean"] if is_regret else direction(arms[0], curve.name) * (rows["mean"] - rows["optimum"])
+    if curve.name in EXACT_CURVES or not (lead > 1e-9 * rows["mean"].abs()).any():
+        return curve
+    why = (
+        f"The optimal policy has the best expected {value_name(arms[0].costs)}. It is simulated as the agents are, "
+        "so one can pass it by chance, or by a measure that it does not aim at."
+    )
+    return replace(curve, caption=sentences(curve.caption, why))
+
+
+def _meets_a_change(results: Results, arm: Arm) -> bool:
+    return bool(arm.changes) and (results.runs.filter(arm=arm.index)["real_steps"] >= arm.changes[0]).any()
 
 
 def by_checkpoint(results: Results, arms: Sequence[Arm], name: str) -> Curve:

@@ -24,7 +24,7 @@ _VECTOR = r"^\[.*\]$"
 class Axis:
     name: str
     values: pl.Series
-    """Each once: numbers in order, and names in the order in which they first come."""
+    """Each once: numbers in order, false before true, and other names in the order in which they first come."""
     index: Integers
     """[states]: a position in `values`, or -1 where there is none."""
 
@@ -34,6 +34,8 @@ class Axis:
         numbers = _as_numbers(values)
         if numbers is not None:
             values, numbers = values.gather(numbers.arg_sort()), numbers.sort()
+        elif len(values) == 2 and set(values.cast(pl.String)) == {"false", "true"}:
+            values = values.sort()
         positions = pl.int_range(len(values), eager=True)
         index = column.replace_strict(values, positions, default=-1, return_dtype=pl.Int64).to_numpy()
         return cls(column.name, values.cast(pl.String) if numbers is None else numbers, index)
@@ -51,6 +53,14 @@ class Axis:
 
     def labels(self, every: int = 1) -> list[str]:
         return list(map(written, self.values.gather_every(every)))
+
+    def places(self, block: int) -> list[str]:
+        """In words, each run of so many consecutive values."""
+        lasts = self.values.gather(np.minimum(np.arange(block, len(self) + block, block), len(self)) - 1)
+        return [
+            f"{self.name} = {first}" if first == last else f"{self.name} {first} to {last}"
+            for first, last in zip(self.labels(block), map(written, lasts), strict=True)
+        ]
 
     def of_states(self, states: Integers) -> Axis:
         return replace(self, index=self.index[states])
@@ -166,15 +176,13 @@ class Plane:
 
     def places(self, cells: Integers) -> list[str]:
         """Each of these cells in words."""
-        sides = list(zip((self.x.name, self.y.name), self.block, strict=True))
-        return [
-            ", ".join(
-                f"{name} {'=' if block == 1 else 'from'} {label}"
-                for (name, block), label in list(zip(sides, row, strict=True))[:: -1 if self.is_map else 1]
-                if name
-            )
-            for row in self.frame(cells).rows()
+        down, across = np.divmod(cells, self.shape[0])
+        sides = [
+            np.array(axis.places(block), object)[index]
+            for axis, block, index in zip((self.x, self.y), self.block, (across, down), strict=True)
+            if axis.name
         ]
+        return [", ".join(parts) for parts in zip(*sides[:: -1 if self.is_map else 1], strict=True)]
 
 
 def _round_at_least(least: float) -> int:

@@ -35,6 +35,8 @@ class PolicyFrame:
     value_name: str
     kind: str | None
     """That of the spec's MDP, if there is a spec."""
+    is_random: bool
+    """In some states the policy chooses at random, and `actions` has its likeliest action."""
 
     @cached_property
     def action(self) -> Axis:
@@ -43,6 +45,10 @@ class PolicyFrame:
             return Axis.of(self.actions.to_series())
         parts = [pl.lit(f"{name} = ") + pl.nth(at).cast(pl.String) for at, name in enumerate(self.actions.columns)]
         return Axis.of(self.actions.select(action=pl.concat_str(parts, separator=", ")).to_series())
+
+    @property
+    def caption(self) -> str:
+        return "Where the policy chooses at random, only its likeliest action is drawn." if self.is_random else ""
 
     def without_terminal_states(self) -> PolicyFrame:
         """Their values are 0 by definition, which would only stretch a scale."""
@@ -60,7 +66,7 @@ class PolicyFrame:
         count = len(flat.states.space.variables)
         actions = frame[:, count : count + len(table.actions.space.variables)]
         kind = solution.spec.mdp.kind if solution.spec else None
-        return cls(frame[:, :count], actions, flat.values, solution.value_name, kind)
+        return cls(frame[:, :count], actions, flat.values, solution.value_name, kind, flat.probability is not None)
 
     @classmethod
     def of_folder(cls, folder: Path, index: Mapping[str, Any], point: int, focus: Focus) -> PolicyFrame:
@@ -79,13 +85,13 @@ class PolicyFrame:
         if len(periods := _periods(result["states"], horizon, focus)) < horizon:
             wanted = pl.col(keys[-1]).is_in(list(map(str, periods)))
             values, policy = values.filter(wanted), policy.filter(wanted)
-        if "probability" in scan_table(paths[1], "").collect_schema():  # the likeliest action comes first
+        if is_random := "probability" in scan_table(paths[1], "").collect_schema():  # the likeliest action comes first
             policy = policy.unique(keys, keep="first", maintain_order=True)
         frame = values.join(policy, keys, "left", maintain_order="left").collect(engine="streaming")
         numbers = frame["value"].cast(pl.Float64).to_numpy()
         named = [frame[column].alias(name) for column, name in zip(keys + chosen, headers, strict=True)]
         frames = pl.DataFrame(named[: len(keys)]), pl.DataFrame(named[len(keys) :])
-        return cls(*frames, numbers, value_name.replace("_", " "), kind)
+        return cls(*frames, numbers, value_name.replace("_", " "), kind, is_random)
 
 
 def _periods(states: int, horizon: int, focus: Focus) -> range:

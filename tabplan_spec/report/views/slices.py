@@ -79,8 +79,11 @@ class Slices:
     """It has no name, and one value, where only one variable is drawn."""
     panels: dict[str, Integers]
     """The states in each, by its title."""
-    caption: str
+    held: str
     """The values at which the other variables are held."""
+
+    def titled(self, title: str) -> str:
+        return f"{title}, with {self.held}" if self.held else title
 
     @property
     def states(self) -> Integers:
@@ -130,4 +133,4 @@ def sliced(axes: Sequence[Axis], focus: Focus) -> Slices:
         present = np.unique(index)
         shown = present[spread(len(present), MOST_PANELS)].tolist()
         panels = {f"{third.name} = {written(third.values[each])}": states[index == each] for each in shown}
-    return Slices(*first_two(drawn), panels, f"With {held}." if held else "")
+    return Slices(*first_two(drawn), panels, held)

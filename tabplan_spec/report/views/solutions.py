@@ -35,6 +35,12 @@ def headline(summary: Summary) -> tuple[str, str]:
     return name, number(summary["start_value"], 7, error_bound([summary]))
 
 
+def random_start(summary: Summary) -> str:
+    """Where the start is drawn at random, words for it. `start_value` is then not the value of `start_state`."""
+    count = summary.get("start_states", 1)
+    return f"one of {count:,} states, at random" if count > 1 else ""
+
+
 def error_bound(summaries: Sequence[Summary], key: str = "start_error_bound") -> float:
     """The largest. A stored summary has None for an infinite one, and an old one has one bound for all states."""
     bounds = (each.get(key, each["error_bound"]) for each in summaries)
@@ -69,12 +75,13 @@ def notes_of(summaries: Sequence[Summary]) -> list[str]:
 
 def sweep_table(summaries: Sequence[Summary], action: str = "action", changes: Sequence[str] = ()) -> TextTable:
     bound = error_bound(summaries)
+    first = f"{action} in the likeliest start" if any(map(random_start, summaries)) else f"first {action}"
     return TextTable(
         *setting_columns(summaries),
         *held_out_columns(summaries),
         Column(headline(summaries[0])[0], aligned([each["start_value"] for each in summaries], 6, bound)),
         *trade_off_columns(summaries),
-        words(f"first {action}", [each["start_action"] or "" for each in summaries]),
+        words(first, [each["start_action"] or "" for each in summaries]),
         words("policy, against the row above", changes),
         caption=proof(bound),
     )
