@@ -46,9 +46,10 @@ def assert_untangled(chart):
         assert not inside(points, -5).any()
     labels = [(item["x"], item["y"]) for item in marks(chart, "text") if "stroke" in item]
     assert not labels or not inside(labels, 7).any()
+    assert all(abs(x - other_x) > 24 or abs(y - other_y) > 14 for (x, y), (other_x, other_y) in combinations(labels, 2))
 
 
-@pytest.mark.parametrize("name", ["machine-repair", "river-swim"])
+@pytest.mark.parametrize("name", ["machine-repair", "maximisation-bias"])
 def test_no_edge_of_the_gallery_crosses_a_box(name):
     assert_untangled(tp.solve(GALLERY / f"{name}.yaml").charts()["graph"])
 

@@ -54,6 +54,12 @@ def test_a_grid_shows_each_value_and_move_in_its_own_cell():
     assert [where(item) for item in marks(chart, "rect") if item["fill"] == "#39404a"] == [(1, 0)]
 
 
+def test_a_cell_that_pays_and_sends_the_agent_back_is_not_coloured_as_a_hazard():
+    cells = {"G": {"reward": 1, "to": "S"}, "X": {"reward": -1, "to": "S"}}
+    fills = [item["fill"] for item in marks(tp.solve(grid("GSX", cells=cells)).charts()["grid"], "rect")]
+    assert [fill for fill in fills if fill in ("#ffd75e", "#e9b7ad")] == ["#ffd75e", "#e9b7ad"]
+
+
 def test_a_large_grid_is_pooled():
     rows = "\n".join(["S" + "." * 399, *["." * 400] * 298, "." * 399 + "G"])
     chart = tp.solve(grid(rows, discount=1, step_reward=-1)).charts()["grid"]

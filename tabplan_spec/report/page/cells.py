@@ -110,7 +110,8 @@ def terrain(plane: Plane, grid: Map | None, terminal: Mask) -> pl.DataFrame:
         for index, (letter, meaning) in list(enumerate(zip(grid.letters, grid.cell_types, strict=True)))[1:]:
             counts = np.bincount(cell[grid.cells == index], minlength=plane.size)
             if meaning.to or meaning.terminal:
-                ground[2 * counts > area] = _BAD if meaning.to or meaning.reward < 0 else _GOOD
+                is_bad = meaning.reward < 0 or (meaning.to and not meaning.reward)
+                ground[2 * counts > area] = _BAD if is_bad else _GOOD
             else:
                 clear += counts
             if letter != FLOOR and np.count_nonzero(counts) <= _MOST_LETTERS:
@@ -173,7 +174,7 @@ def grid_figure(policy: PolicyFrame, grid: Map | None, focus: Focus, width: int,
     if not plane.is_exact:
         caption += f" Each square is the mean of {plane.block[0]} × {plane.block[1]} cells, darkened by its walls."
     title = slices.titled(f"Optimal {policy.value_name} and policy")
-    caption = sentences(caption, policy.caption, "" if grid else UNWRITTEN_MAP)
+    caption = sentences(caption, policy.caption if policy.is_random else "", "" if grid else UNWRITTEN_MAP)
     return Figure("grid", title, side_by_side(panels, 2), caption)
 
 

@@ -16,6 +16,8 @@ from tabplan_spec.report.views.numbers import extent
 from tabplan_spec.report.views.wording import sentences
 
 _MOST_CHANGES = 40
+_COINCIDING_BY_CHANCE = 0.6
+"""Means of a few runs are often equal, at up to this share of their points, without one line hiding the other."""
 
 
 def curve_figure(curve: Curve, arms: Sequence[Arm]) -> Figure:
@@ -26,7 +28,7 @@ def curve_figure(curve: Curve, arms: Sequence[Arm]) -> Figure:
     x = alt.X("at:Q", title=unit, scale=alt.Scale(nice=False, zero=unit != "episodes"), axis=ticks(rows["at"].floor()))
     colour = line_colours("name:N", list(names.values()), "")
     drawn = rows.drop("step", "optimum", "arm", "finite_mean").with_columns(pl.col("low").clip(floor))
-    base = plot(with_widths(drawn, "mean")).encode(x)
+    base = plot(with_widths(drawn, "mean", tolerated=_COINCIDING_BY_CHANCE)).encode(x)
     band = base.mark_area(opacity=0.2, clip=True).encode(colour, y=alt.Y("low:Q", title=curve.quantity), y2="high:Q")
     layers, thin = [band] if rows["low"].is_finite().any() else [], ""
     if curve.is_partial and rows["finite_mean"].is_finite().any():

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import count
 from typing import NamedTuple
 
 import networkx as nx
@@ -47,12 +46,12 @@ def lay_out(nodes: Sequence[Node], links: Sequence[Link]) -> list[Route]:
     places = min((_stress_layout(distances, seed) for seed in range(8)), key=lambda found: _crossings(found, graph))
     spacing = _SPACING + 7 * np.clip(len(links) / distances.max() - 3, 0, 8)
     places = _without_overlaps(_horizontal(places) * spacing, np.array([node.half for node in nodes]))
-    for attempt in count():
-        for node, at in zip(nodes, places * 1.1**attempt, strict=True):
+    while True:
+        for node, at in zip(nodes, places, strict=True):
             node.at = complex(at)
         if (routes := _Router(nodes).routes(links)) is not None:
-            break
-    return routes
+            return routes
+        places = 1.1 * places
 
 
 def _stress_layout(distances: np.ndarray, seed: int) -> np.ndarray:
@@ -96,6 +95,8 @@ class _Router:
     def __init__(self, nodes: Sequence[Node]) -> None:
         self._nodes = nodes
         self._middles, self._halves = np.array([node.at for node in nodes]), np.array([node.half for node in nodes])
+        self._taken = self._middles, self._halves + 4 + 4j
+        """Where no label may stand: the boxes, and the labels so far."""
         self._centre = self._middles.mean()
         reach = 2 * np.abs(self._middles - self._centre).max() + 200
         self._ink = np.zeros((2 * int(reach / _PIXELS),) * 2, np.float32)
@@ -130,17 +131,19 @@ class _Router:
         _, points, label_at = best
         self._ink[self._squares(points[:, None] + _area(6 + 6j))] += 1
         if link.text:
-            self._ink[self._squares(label_at + _area(label_half(link.text) + 4 + 4j))] += _LABEL_INK
+            half = label_half(link.text)
+            self._ink[self._squares(label_at + _area(half + 4 + 4j))] += _LABEL_INK
+            self._taken = np.append(self._taken[0], label_at), np.append(self._taken[1], half + 3 + 3j)
         return Route([*points[:-1:3].tolist(), complex(points[-1])], label_at)
 
     def _label_place(self, points: np.ndarray, text: str) -> tuple[float, complex]:
-        """The best place along an edge, and its cost, which is infinite if the label would be on a box."""
+        """The best place along an edge, and its cost, which is infinite if the label would be on a box or a label."""
         if not text:
             return 0, points[0]
         shares, half = np.linspace(0.2, 0.7, 11), label_half(text)
         places = points[(shares * len(points)).astype(int)]
         costs = self._ink[self._squares(places[:, None] + _area(half))].sum(axis=1) + 4 * np.abs(shares - 0.45)
-        costs[_inside(places, self._middles, self._halves + half + 4 + 4j)] = np.inf
+        costs[_inside(places, self._taken[0], self._taken[1] + half)] = np.inf
         return float(costs.min()), complex(places[costs.argmin()])
 
     def _squares(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -9,8 +9,6 @@ from tabplan_spec.report.views.numbers import with_interval
 from tabplan_spec.report.views.wording import OPTIMAL
 
 LINE_WIDTH, DOT_SIZE = alt.Size("width:Q", scale=None), alt.Size("dot:Q", scale=None)
-_NOTABLY_HIDDEN = 0.1
-"""The share of a chart's points that must lie under others before its lines get different widths."""
 
 
 def crosshair(rows: pl.DataFrame, x: alt.X, name: str = "nearest") -> Chart:
@@ -46,13 +44,16 @@ def estimate_texts(rows: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([*texts, *dict.fromkeys(optima)], schema, orient="row")
 
 
-def with_widths(rows: pl.DataFrame, y: str, usual: float = 2.2) -> pl.DataFrame:
+def with_widths(rows: pl.DataFrame, y: str, *, usual: float = 2.2, tolerated: float = 0.0) -> pl.DataFrame:
     """With the columns for `LINE_WIDTH` and `DOT_SIZE`, for a series of each `name` over `at`.
 
-    Where series coincide, each is narrower than those that come before it, over which it is drawn.
+    If more than the `tolerated` share of some series' points would be hidden, each series is narrower than those
+    that come before it, over which it is drawn.
     """
-    points, names, width = rows.select("at", y).drop_nulls(), rows["name"].unique(maintain_order=True), pl.lit(usual)
-    if len(points) - points.n_unique() > _NOTABLY_HIDDEN * len(points):
+    names, width = rows["name"].unique(maintain_order=True), pl.lit(usual)
+    is_hidden = ~pl.struct("at", y).is_last_distinct()
+    shares = rows.drop_nulls(y).with_columns(hidden=is_hidden).group_by("name").agg(pl.mean("hidden"))
+    if (shares["hidden"] > tolerated).any():
         widths = np.linspace(min(3 * len(names) - 1, 9), 1.8, len(names)).round(1)
         width = pl.col("name").replace_strict(names, pl.Series(widths))
     return rows.with_columns(width=width, dot=(1.6 * width + 3.5).clip(7).round() ** 2)

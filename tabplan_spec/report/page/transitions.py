@@ -49,7 +49,7 @@ def graph_figure(table: Table, best: Collection[int] = ()) -> Figure | None:
     caption = f"Dark boxes are states; ▸ marks a start. Each light box is an action, with its mean {reward}."
     caption += f" An arrow carries its probability{own}."
     if best:
-        caption += f" Blue is the optimal policy{' in the first period' if table.horizon else ''}."
+        caption += f" Blue is an optimal policy{' in the first period' if table.horizon else ''}."
     return Figure("graph", "Transitions", network(nodes, edges, "linear"), caption)
 
 

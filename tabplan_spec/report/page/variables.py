@@ -252,7 +252,7 @@ def _sweep_lines(quantity: str, slices: Slices, figures: pl.DataFrame) -> Chart:
     )
     frame = frame.drop("agent", strict=False)[np.argsort(series.index[rows], kind="stable")]
     colour = line_colours("name:N", names, "" if series.name == "agent" else series.name or None)
-    base = plot(with_widths(frame.drop("place"), "mean", 2.2 if across.is_numeric else 0.8)).encode(
+    base = plot(with_widths(frame.drop("place"), "mean", usual=2.2 if across.is_numeric else 0.8)).encode(
         x := _across(across)
     )
 

@@ -48,7 +48,9 @@ class PolicyFrame:
 
     @property
     def caption(self) -> str:
-        return "Where the policy chooses at random, only its likeliest action is drawn." if self.is_random else ""
+        if self.is_random:
+            return "Where the policy chooses at random, only its likeliest action is drawn."
+        return "Where several actions are best, only one is drawn."
 
     def without_terminal_states(self) -> PolicyFrame:
         """Their values are 0 by definition, which would only stretch a scale."""
