@@ -83,6 +83,11 @@ def unpacked(output):
     return gzip.decompress(base64.b64decode(re.findall(r'atob\("(.*?)"\)', html.unescape(output))[0])).decode()
 
 
+def saved_words(chart):
+    """The texts in its SVG."""
+    return [html.unescape(text) for text in re.findall(r">([^<]+)</t", vl_convert.vegalite_to_svg(chart.to_dict()))]
+
+
 def tooltips(chart):
     """Those of a line chart, from left to right."""
     return [item["description"] for item in marks(chart, "rule") if "description" in item]

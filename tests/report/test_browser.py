@@ -14,7 +14,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import tabplan_spec as tp
 from tabplan_spec.report.page import page_of
-from tabplan_spec.report.page.html import Page, Section
+from tabplan_spec.report.page.html import Figure, Page, Section
 from tabplan_spec.report.views.text_table import Column, TextTable, words
 from tests.report.drawing import AWKWARD, awkward_table, maze
 
@@ -127,6 +127,29 @@ def test_the_replay_fits_a_projector_and_keeps_the_keyboard(browser, replay):
         expect(step).to_have_text("step 60")
         page.keyboard.press("Space")
         expect(page.get_by_role("button", name="Pause")).to_be_visible()
+
+
+def test_a_saved_replay_has_its_title_and_the_step_that_was_shown(browser, replay):
+    with opened(browser, replay) as page:
+        drawn(page)
+        page.locator("#chart-replay input").fill("7")
+        with page.expect_download() as saved:
+            page.get_by_role("button", name="SVG").click()
+        picture = saved.value.path().read_text(encoding="utf-8")
+        assert ">step 7<" in picture and f">{page.locator('#chart-replay h3').inner_text()}<" in picture
+
+
+def test_the_pointer_finds_a_tooltip_on_an_arrow_and_anywhere_in_a_line_chart(browser, whole, tmp_path):
+    figures = [block for section in whole.sections for block in section.blocks if isinstance(block, Figure)]
+    figures = [figure for figure in figures if figure.name in ("cumulative-reward", "grid-1")]
+    two = replace(whole, sections=[Section("Two", lambda: iter(figures))])
+    with opened(browser, two.write(tmp_path / "report.html")) as page:
+        drawn(page)
+        tooltip = page.locator("#vg-tooltip-element.visible")
+        page.locator("#chart-grid-1 .mark-symbol.role-mark path").first.hover(force=True)
+        expect(tooltip).to_have_text("row = 0, col = 0 value 0.9 right")
+        page.locator("#chart-cumulative-reward svg").hover(position={"x": 150, "y": 90})
+        expect(tooltip).to_have_text(re.compile(r"real steps: \d+\splain: .*\scurious: .*\soptimal policy: \d+"))
 
 
 def beside_the_goal(page):

@@ -11,7 +11,7 @@ import tabplan_spec as tp
 from tabplan_spec.interpreter.trace import Trace
 from tabplan_spec.report.views.replay import frame_steps
 from tests.experiment.specs import CORRIDOR, coin, data
-from tests.report.drawing import marks, maze, rows_of, texts, tooltips, words_of
+from tests.report.drawing import marks, maze, rows_of, saved_words, texts, tooltips, words_of
 
 MOVES = {0: "up", 90: "right", 180: "down", 270: "left"}
 
@@ -31,6 +31,12 @@ def test_a_curve_has_its_means_intervals_optimum_and_change(results):
     (change,), optimum = ([item for item in marks(chart, kind) if "strokeDash" in item] for kind in ("rule", "line"))
     assert change["x"] == pytest.approx(optimum[59]["x"], abs=1)
     assert texts(chart) == ["the world changes"]
+
+
+def test_a_saved_chart_says_which_phase_or_step_it_shows(results):
+    charts = results.charts()
+    assert "Optimal value and policy, after step 60" in saved_words(charts["grid-2"])
+    assert "step 120" in saved_words(charts["replay"])
 
 
 def test_a_tooltip_lists_every_agent_and_the_optimum(results):
@@ -121,8 +127,7 @@ def test_sweeps_are_lines_or_heat_maps():
         (arm.agent, *arm.settings.values()): mean
         for arm, mean in zip(results.arms, results.summary["mean"], strict=True)
     }
-    tips = [item["description"] for item in marks(results.charts()["sweep"], "rect") if "description" in item]
-    cells = [float(tip.split()[-1]) for tip in tips]
+    cells = [float(item["description"].split()[-1]) for item in marks(results.charts()["sweep"], "rect")]
     assert cells == pytest.approx([means[key] for key in sorted(means, key=lambda key: (key[0] != "plain", key))], 1e-5)
     held = results.charts(at={"mdp.discount": 0.9})["sweep"]
     dots = rows_of(held).select("name", "at", "mean").rows()

@@ -13,7 +13,17 @@ from tabplan_spec.report.views.plane import Axis, Plane, axes_of
 from tabplan_spec.report.views.slices import Focus
 from tests.calling import tabplan
 from tests.documents import GALLERY
-from tests.report.drawing import AWKWARD, awkward_table, marks, rows_of, texts, tooltips, unpacked, words_of
+from tests.report.drawing import (
+    AWKWARD,
+    awkward_table,
+    marks,
+    rows_of,
+    saved_words,
+    texts,
+    tooltips,
+    unpacked,
+    words_of,
+)
 
 
 def grid(rows, **keys):
@@ -207,6 +217,13 @@ def test_a_value_looks_the_same_at_every_point_of_a_sweep(keys, kind, look, tmp_
     charts = stored_page(solved_into(tmp_path, counter(**keys) | {"parameters": {"k": 1}}, "--sweep", "k=1,2")).charts
     once, twice = ([item[look] for item in marks(charts[f"values-{point}"], kind)[:8]] for point in (1, 2))
     assert once[::2] == twice[:4] and len(set(once)) == 8
+
+
+def test_a_saved_chart_says_which_slice_and_point_it_shows(tmp_path):
+    folder = solved_into(tmp_path, counter(), "--sweep", "mdp.discount=0,0.5")
+    assert tabplan("report", folder, "--at", "c=1", "--at", "mdp.discount=0.5", "--export", "svg").exit_code == 0
+    assert ">Optimal value, with c=1, mdp.discount=0.5<" in (folder / "report-charts/values.svg").read_text("utf-8")
+    assert "Optimal action: move, with b=2" in saved_words(tp.solve(counter()).charts(at={"b": 2})["policy"])
 
 
 def test_an_action_keeps_its_colour_at_every_point_of_a_sweep(tmp_path):

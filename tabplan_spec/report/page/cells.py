@@ -63,10 +63,9 @@ def font_size(texts: Sequence[str], steps: Steps) -> float:
 
 
 def heat_map(plane: Plane, values: Floats, shading: Shading, steps: Steps, actions: Sequence[str] = ()) -> list[Chart]:
-    """Its layers: the cells, their numbers if those fit, and last their tooltips, which must stay on top of all else.
+    """Its layers: the cells, and their numbers if those fit. A cell is left empty where its value is nan.
 
     `values` and any `actions` have an item for each cell. With actions, each number leaves space for an arrow above.
-    A cell is left empty where its value is nan.
     """
     cells = np.flatnonzero(~np.isnan(values))
     texts = [numeral(value, shading.digits) for value in values[cells].tolist()]
@@ -75,11 +74,11 @@ def heat_map(plane: Plane, values: Floats, shading: Shading, steps: Steps, actio
         for place, cell in zip(plane.places(cells), cells.tolist(), strict=True)
     ]
     base = plot_on(plane, plane.frame(cells, value=values[cells], text=texts, tip=tip), steps)
-    layers = [tiles(base, steps).encode(color=shading.fill(steps[1] * plane.shape[1]))]
+    layers = [tiles(base, steps).encode(color=shading.fill(steps[1] * plane.shape[1]), tooltip=TIP)]
     if (size := font_size(texts, steps)) and (not actions or steps[0] >= 40):
         labels = base.mark_text(fontSize=size, dy=0.3 * steps[1] if actions else 0)
-        layers.append(labels.encode(text="text:N", color=shading.ink()))
-    return [*layers, base.mark_rect(fill="transparent").encode(TIP)]
+        layers.append(labels.encode(text="text:N", color=shading.ink(), tooltip=TIP))
+    return layers
 
 
 def side_by_side(panels: dict[str, Chart], columns: int) -> Chart:
@@ -183,9 +182,7 @@ def _panel(
 ) -> Chart:
     step, values, moves = steps[0], policy.values[states], policy.action.index[states]
     means, names = plane.mean(values), [*policy.action.labels(), "terminal"]
-    *layers, tooltips = heat_map(
-        plane, means, shading, steps, [names[move] for move in plane.commonest(moves).tolist()]
-    )
+    layers = heat_map(plane, means, shading, steps, [names[move] for move in plane.commonest(moves).tolist()])
     shared = _cells_to_an_arrow(steps)
     chosen = _in_squares(plane, shared).commonest(moves)
     cells = np.flatnonzero((chosen >= 0) & np.isfinite(means))
@@ -195,7 +192,7 @@ def _panel(
     arrows = plot_on(plane, plane.frame(cells, angle=angles, value=means[cells]), steps)
     arrows = arrows.mark_point(shape=ARROW, filled=True, size=length**2, opacity=0.9, yOffset=-lift)
     layers.append(arrows.encode(angle=DEGREES, color=shading.ink()))
-    return alt.layer(*layers, *terrain_layers(plot_on(plane, terrain(plane, grid, moves < 0), steps), steps), tooltips)
+    return alt.layer(*layers, *terrain_layers(plot_on(plane, terrain(plane, grid, moves < 0), steps), steps))
 
 
 def _cells_to_an_arrow(steps: Steps) -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import gzip
 import re
+import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -20,7 +21,7 @@ from tabplan_spec.core.problems import did_you_mean
 from tabplan_spec.core.writing import check_replaceable, replacing_file
 from tabplan_spec.interpreter.pseudocode import Line
 from tabplan_spec.jit.cache import cache_folder, read_cached, write_cached
-from tabplan_spec.report.page.style import Chart, finished
+from tabplan_spec.report.page.style import Chart, finished, safe
 from tabplan_spec.report.views.text_table import TextTable
 
 Format = Literal["svg", "png", "pdf"]
@@ -40,6 +41,15 @@ class Figure:
     """For a replay: the real step at each value of the chart's parameter `frame`."""
     marks: Sequence[int] = ()
     """For a replay: the steps at which the world changed."""
+
+    @property
+    def heading(self) -> dict[str, Any]:
+        """Vega-Lite's `title`, for a chart that leaves the page: the title and the caption, or a replay's step."""
+        text: Any = [safe(line) for line in textwrap.wrap(self.title, 70, break_on_hyphens=False)]
+        subtitle = textwrap.wrap(self.caption, 85)
+        if self.steps:  # only `text` may be an expression
+            text, subtitle = {"expr": f"'step ' + format({list(self.steps)}[frame], ',')"}, text
+        return {"text": text, "frame": "bounds", "offset": 12} | ({"subtitle": subtitle} if subtitle else {})
 
 
 @dataclass(frozen=True)
@@ -128,7 +138,7 @@ class Charts(Mapping[str, Chart]):
     def __getitem__(self, name: str) -> Chart:
         for figure in self._figures():
             if figure.name == name:
-                return finished(figure.chart)
+                return finished(figure.chart).properties(title=figure.heading)
         raise KeyError(f"there is no chart `{name}`; {did_you_mean(name, self, f'there are {list(self)}')}")
 
     def __iter__(self) -> Iterator[str]:

@@ -4,7 +4,7 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from tabplan_spec.report.page.style import MUTED, TIP, Chart, numeral, plot
+from tabplan_spec.report.page.style import MUTED, Chart, numeral, plot
 from tabplan_spec.report.views.numbers import with_interval
 from tabplan_spec.report.views.wording import OPTIMAL
 
@@ -20,8 +20,9 @@ def crosshair(rows: pl.DataFrame, x: alt.X, name: str = "nearest") -> Chart:
     tip = pl.col("place").first() + "\n" + pl.col("text").str.join("\n")
     nearest = alt.selection_point(name, nearest=True, fields=["at"], on="pointerover", clear="pointerout", empty=False)
     opacity = alt.when(nearest).then(alt.value(0.6)).otherwise(alt.value(0))
-    rules = plot(rows.group_by("at", maintain_order=True).agg(tip=tip)).mark_rule(color=MUTED)
-    return rules.encode(x, TIP, opacity=opacity).add_params(nearest)
+    rules = plot(rows.group_by("at", maintain_order=True).agg(tooltip=tip)).mark_rule(color=MUTED)
+    # With `nearest`, Vega-Lite looks for the field in the drawn rule and not in its row. Both have a `tooltip`.
+    return rules.encode(x, tooltip="tooltip:N", opacity=opacity).add_params(nearest)
 
 
 def estimate_texts(rows: pl.DataFrame) -> pl.DataFrame:

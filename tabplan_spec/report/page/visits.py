@@ -28,8 +28,7 @@ def visits_figure(names: Sequence[str], runs: Sequence[Recording], steps: Steps,
         plane, grid = run.planes[phase := run.frames[-1].phase], run.maps[phase]
         ground = terrain_layers(plot_on(plane, terrain(plane, grid, run.terminal[phase]), steps), steps)
         title = f"{safe(name)}, in {run.frames[-1].step:,} steps"
-        *cells, tooltips = heat_map(plane, np.where(counts > 0, counts, np.nan), shading, steps)
-        panels[title] = alt.layer(*cells, *ground, tooltips)
+        panels[title] = alt.layer(*heat_map(plane, np.where(counts > 0, counts, np.nan), shading, steps), *ground)
     caption = sentences(
         "How often each agent acted in each cell, in its first run. It never acted in a blank one.",
         "" if runs[0].plane.is_exact else "Each square is the total of several cells.",

@@ -14,7 +14,7 @@ async function draw(figure) {
     if (part.concat) part.columns = Math.min(part.columns, Math.ceil(innerWidth / 420));
   }
   if (innerWidth < 520) spec.config.legend.layout = { top: { direction: "vertical", margin: 2 } };
-  const { view } = await vegaEmbed(holder, spec, { renderer: "svg", actions: false });
+  const { view } = await vegaEmbed(holder, spec, { renderer: "svg", actions: false, patch: seeThrough });
   for (const side of ["width", "height"]) holder.style.setProperty(`--${side}`, holder.querySelector("svg").getAttribute(side));
   if (isFluid) {
     const fit = (most) => view.width(Math.min(holder.clientWidth, most)).runAsync();
@@ -23,14 +23,28 @@ async function draw(figure) {
     addEventListener("afterprint", () => fit(Infinity));
   }
   for (const button of figure.querySelectorAll(".save button")) {
-    button.onclick = () => save(view, figure.id.replace("chart-", ""), button.textContent.toLowerCase());
+    button.onclick = () => save(view, spec, figure, button.textContent.toLowerCase());
   }
   if (figure.classList.contains("replay")) replay(view, figure);
 }
 
-async function save(view, name, format) {
+// A mark with no tooltip, such as an arrow, lets the pointer through to the cell under it.
+function seeThrough(group) {
+  for (const mark of group.marks ?? []) {
+    if (mark.type === "group") seeThrough(mark);
+    else if (!mark.encode?.update?.tooltip) mark.interactive = false;
+  }
+  return group;
+}
+
+// The page has a chart's title and caption outside it, so a picture is drawn afresh with them.
+async function save(shown, spec, figure, format) {
+  const title = JSON.parse(figure.querySelector(".chart").dataset.heading);
+  const { view, finalize } = await vegaEmbed(document.createElement("div"), { ...spec, title, autosize: "pad" });
+  if (figure.classList.contains("replay")) await view.signal("frame", shown.signal("frame")).runAsync();
   const href = await view.toImageURL(format, format === "png" ? 2 : 1);
-  Object.assign(document.createElement("a"), { href, download: `${name}.${format}` }).click();
+  finalize();
+  Object.assign(document.createElement("a"), { href, download: `${figure.id.replace("chart-", "")}.${format}` }).click();
 }
 
 // Vega works out a tooltip only when the pointer moves. A finger does not move, and nor does a resting mouse while a
