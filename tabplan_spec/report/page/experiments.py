@@ -22,6 +22,7 @@ from tabplan_spec.report.page.trees import tree_figure
 from tabplan_spec.report.page.variables import sweep_figures
 from tabplan_spec.report.views.experiments import (
     curves,
+    meets_a_change,
     of_arms,
     quantity_name,
     share_a_world,
@@ -111,6 +112,8 @@ def _sweep(results: Results, arms: Sequence[Arm], focus: Focus) -> Iterator[Bloc
     figures = results.totals.filter(of_arms(arms), quantity=quantity)
     points = [results.arms[index].settings for index in figures["arm"]]
     figures = figures.select("agent", "mean", "low", "high", "optimum")
+    if any(arm.unit == "episodes" and meets_a_change(results, arm) for arm in arms):
+        figures = figures.drop("optimum")  # its runs are shorter, and spend other episodes in each phase
     if points:
         focus = focus.without({"agent"} - set(points[0]))
         yield from sweep_figures(quantity_name(quantity, arms[0].costs), points, figures, focus)

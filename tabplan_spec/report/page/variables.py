@@ -39,7 +39,7 @@ from tabplan_spec.report.views.plane import Axis, Plane, axes_of
 from tabplan_spec.report.views.policy_frame import PolicyFrame
 from tabplan_spec.report.views.scales import Scales
 from tabplan_spec.report.views.slices import Focus, Settings, Slices, ranked, sliced
-from tabplan_spec.report.views.wording import sentences, shortened
+from tabplan_spec.report.views.wording import PASSING_THE_OPTIMUM, sentences, shortened
 
 _MOST_BARS = 30
 _MOST_LINES = 5
@@ -121,7 +121,7 @@ def _cells_caption(planes: dict[str, Plane], summary: str) -> str:
     is_full = all(np.bincount(plane.cell, minlength=plane.size).all() for plane in planes.values())
     return sentences(
         "" if is_exact else f"Neighbouring states share a cell, which shows their {summary}.",
-        "" if is_full else "A blank cell is terminal, or cannot be reached.",
+        "" if is_full else "A cell is blank where there is no such state, or a terminal one.",
     )
 
 
@@ -233,7 +233,9 @@ def sweep_figures(quantity: str, points: Sequence[Settings], figures: pl.DataFra
     title = slices.titled(f"{quantity[:1].upper()}{quantity[1:]}{whose} across the sweep")
     if len(slices.panels) == 1 and (len(slices.y) <= _MOST_SWEEP_LINES or (has_agents and len(drawn) == 2)):
         bars = "Bars are 95% intervals." if "low" in figures.columns and figures["low"].count() else ""
-        yield Figure("sweep", title, _sweep_lines(quantity, slices, figures), bars, fluid=True)
+        has_optimum = "optimum" in figures.columns and figures["optimum"].count()
+        caption = sentences(bars, PASSING_THE_OPTIMUM if has_optimum else "")
+        yield Figure("sweep", title, _sweep_lines(quantity, slices, figures), caption, fluid=True)
         return
     means, planes = figures["mean"].to_numpy().astype(float), slices.planes(_MOST_CELLS)
     shading = Shading(quantity, *extent(means[slices.states]))
@@ -249,6 +251,7 @@ def _sweep_lines(quantity: str, slices: Slices, figures: pl.DataFrame) -> Chart:
         at=at,
         place=pl.Series(across.places(1)).gather(across.index[rows]),
         name=pl.Series(names).gather(series.index[rows]),
+        aside=3 * (series.index[rows] - (len(names) - 1) / 2),  # in pixels, so that no interval hides another
     )
     frame = frame.drop("agent", strict=False)[np.argsort(series.index[rows], kind="stable")]
     colour = line_colours("name:N", names, "" if series.name == "agent" else series.name or None)
@@ -261,7 +264,9 @@ def _sweep_lines(quantity: str, slices: Slices, figures: pl.DataFrame) -> Chart:
 
     layers: list[Chart] = [base.mark_line().encode(up("mean"), colour, LINE_WIDTH)]
     if "low" in frame.columns and frame["low"].count():
-        layers.append(base.mark_rule(strokeWidth=2).encode(up("low"), colour, y2="high:Q"))
+        layers.append(
+            base.mark_rule(strokeWidth=2, xOffset=alt.expr("datum.aside")).encode(up("low"), colour, y2="high:Q")
+        )
     if "optimum" in frame.columns and frame["optimum"].count():
         layers.append(base.mark_line(strokeWidth=1.4, color=INK).encode(up("optimum"), OPTIMUM, detail="name:N"))
     if len(across) <= _MOST_DOTS:

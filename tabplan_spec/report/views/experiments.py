@@ -17,7 +17,7 @@ from tabplan_spec.experiment.sample import EXACT_CURVES, MEASURE
 from tabplan_spec.interpreter.runner import EPISODES_KEPT
 from tabplan_spec.report.views.numbers import estimate_formatter, extent, margin_of, spread, with_interval
 from tabplan_spec.report.views.text_table import Column, TextTable, words
-from tabplan_spec.report.views.wording import OPTIMAL, reward_name, sentences, value_name
+from tabplan_spec.report.views.wording import OPTIMAL, PASSING_THE_OPTIMUM, reward_name, sentences, value_name
 
 FEWEST_POINTS = 4
 FIGURES = ("mean", "low", "high", "optimum", "finite_mean")
@@ -141,21 +141,17 @@ def _with_fair_optimum(results: Results, arms: Sequence[Arm], curve: Curve) -> C
     rows, is_regret = curve.rows, curve.name == "regret"
     if not (is_regret or rows["optimum"].count()):
         return curve
-    if curve.unit == "episodes" and any(_meets_a_change(results, arm) for arm in arms):
+    if curve.unit == "episodes" and any(meets_a_change(results, arm) for arm in arms):
         rows = rows.clear() if is_regret else rows.with_columns(optimum=pl.lit(None, pl.Float64))
         why = "The optimal policy is not drawn, because it would meet the change in another episode than the agents."
         return replace(curve, rows=rows, caption=sentences(curve.caption, why))
     lead = -rows["mean"] if is_regret else direction(arms[0], curve.name) * (rows["mean"] - rows["optimum"])
     if curve.name in EXACT_CURVES or not (lead > 1e-9 * rows["mean"].abs()).any():
         return curve
-    why = (
-        f"The optimal policy has the best expected {value_name(arms[0].costs)}. It is simulated as the agents are, "
-        "so one can pass it by chance, or by a measure that it does not aim at."
-    )
-    return replace(curve, caption=sentences(curve.caption, why))
+    return replace(curve, caption=sentences(curve.caption, PASSING_THE_OPTIMUM))
 
 
-def _meets_a_change(results: Results, arm: Arm) -> bool:
+def meets_a_change(results: Results, arm: Arm) -> bool:
     return bool(arm.changes) and (results.runs.filter(arm=arm.index)["real_steps"] >= arm.changes[0]).any()
 
 

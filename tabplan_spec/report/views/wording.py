@@ -8,6 +8,10 @@ from tabplan_spec.mdp.tables import Names, Variable
 from tabplan_spec.mdp.tables.names import written
 
 OPTIMAL = "optimal policy"
+PASSING_THE_OPTIMUM = (
+    "The optimal policy is simulated as the agents are. An agent can pass it by chance, or in a quantity that it does "
+    "not optimise."
+)
 
 
 def reward_name(costs: bool) -> str:
