@@ -85,7 +85,7 @@ class Evaluation(evaluation.Evaluation, ShownInNotebook):
     @property
     def notes(self) -> list[str]:
         """What a reader of these results must be told, with what `validate` would warn of."""
-        warnings = warning_notes((self.rival or self).task.spec)
+        warnings = warning_notes((self.earlier or self).task.spec)
         return [*super().notes, *self._constraint_notes(), *warnings]
 
     def _constraint_notes(self) -> Iterator[str]:
@@ -119,11 +119,13 @@ def evaluate(
     return evaluate_task(task, greedy() if callable(greedy) else cast(Given, policy), progress)
 
 
-def evaluate_task(task: Task, policy: Given, progress: Progress | None, rival: Evaluation | None = None) -> Evaluation:
-    """A `rival` is another policy's evaluation on the same MDP, which then is neither listed nor solved again."""
-    if rival:
-        task.mdp = rival.task.mdp
-    found = evaluation.evaluate(task, policy, progress, rival)
+def evaluate_task(
+    task: Task, policy: Given, progress: Progress | None, earlier: Evaluation | None = None
+) -> Evaluation:
+    """`earlier` is another policy's evaluation on the same MDP, which then is neither listed nor solved again."""
+    if earlier:
+        task.mdp = earlier.task.mdp
+    found = evaluation.evaluate(task, policy, progress, earlier)
     optimum = found.optimum
     if isinstance(optimum, constrained.ConstrainedSolution):
         optimum = ConstrainedSolution.of(optimum)
@@ -131,4 +133,4 @@ def evaluate_task(task: Task, policy: Given, progress: Progress | None, rival: E
         optimum = LogSolution(optimum.table, optimum.answer, task.mdp.spec, 0.0, optimum.probability, optimum.is_rare)
     elif not isinstance(optimum, SpecError):
         optimum = Solution.of(optimum)
-    return Evaluation(task, found.table, found.probability, found.found, optimum, found.seconds, rival)
+    return Evaluation(task, found.table, found.probability, found.found, optimum, found.seconds, earlier)

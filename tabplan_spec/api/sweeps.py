@@ -118,7 +118,7 @@ def evaluate_points(
 
     Where there is no exact value it is estimated by simulation.
     """
-    spec, rivals = _with_sweep(spec, sweep), _Rivals()
+    spec, recent = _with_sweep(spec, sweep), _RecentEvaluations()
     names = (
         [_agent_or_policy(spec, label) for label in labels] if labels or policies else [_agent_or_policy(spec, None)]
     )
@@ -128,13 +128,13 @@ def evaluate_points(
 
     def evaluate_point(point: Spec, settings: Settings, folder: Folder | None) -> None:
         for name, given in asked.items():
-            rival, about = rivals.on(point), {"agent": name}
+            earlier, about = recent.on(point), {"agent": name}
             task = Task(point, at_step=at_step, **solver_options)
-            is_exact = _has_exact_value(point, given, at_step, bars, is_built=rival is not None)
+            is_exact = _has_exact_value(point, given, at_step, bars, is_built=earlier is not None)
             with bars(f"Evaluating {name} {written_settings(settings)}") as progress:
                 if is_exact:
-                    found.last = result = evaluate_task(task, given, progress, rival)
-                    rivals.add(result)
+                    found.last = result = evaluate_task(task, given, progress, earlier)
+                    recent.add(result)
                     summary = result.summary()
                 else:
                     from tabplan_spec.experiment.estimation import estimate
@@ -154,7 +154,7 @@ def evaluate_points(
     return found
 
 
-class _Rivals:
+class _RecentEvaluations:
     """The first evaluation on each recent MDP, so that other policies can use its table and its optimum."""
 
     def __init__(self) -> None:
@@ -165,7 +165,7 @@ class _Rivals:
         return next(found, None)
 
     def add(self, result: Evaluation) -> None:
-        if result.rival is None:
+        if result.earlier is None:
             self._kept = [*self._kept[1 - _MDPS_KEPT :], result]
             while sum(len(each.table.next_state) for each in self._kept[:-1]) > _OUTCOMES_KEPT:
                 del self._kept[0]

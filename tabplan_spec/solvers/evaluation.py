@@ -30,25 +30,25 @@ Given = str | PathLike[str] | Mapping[Any, Any] | Sequence[int] | np.ndarray
 
 
 def evaluate(
-    task: Task, policy: Given, progress: Progress | None = None, rival: Evaluation | None = None
+    task: Task, policy: Given, progress: Progress | None = None, earlier: Evaluation | None = None
 ) -> Evaluation:
-    """A `rival` is another policy's evaluation on the same MDP, whose table and optimum are used again."""
+    """`earlier` is another policy's evaluation on the same MDP, whose table and optimum are used again."""
     written, place = _written(policy, task.spec)
-    table = rival.table if rival else unrolled(task.mdp.table, task.mdp.limits)
-    if rival and rival.task.spec and task.spec and task.spec.mdp.has_rules:
+    table = earlier.table if earlier else unrolled(task.mdp.table, task.mdp.limits)
+    if earlier and earlier.task.spec and task.spec and task.spec.mdp.has_rules:
         from tabplan_spec.mdp.rules.reading import share_form
 
-        share_form(rival.task.spec, task.spec)
+        share_form(earlier.task.spec, task.spec)
     is_optimal = isinstance(written, str) and written == "optimal"
     probability = None if is_optimal else policies.stated(written, table, task.spec, place)
     with stopwatch(*task.libraries) as seconds:
-        optimum = rival.optimum if rival else _optimum(task, table, progress)
+        optimum = earlier.optimum if earlier else _optimum(task, table, progress)
         if probability is None:
             if isinstance(optimum, SpecError):
                 raise optimum
             probability = optimum.policy_probabilities
         found = task.policy_values(table, probability)
-    evaluation = Evaluation(task, table, probability, found, optimum, seconds(), rival)
+    evaluation = Evaluation(task, table, probability, found, optimum, seconds(), earlier)
     if np.isnan(evaluation.start_value):
         message = "the total of this policy has no limit: it may go on for ever, with gains and losses"
         raise place.error("cancelling-cycle", message, "use a discount below 1, a `horizon`, or `criterion: average`")
@@ -87,7 +87,8 @@ class Evaluation:
     optimum: Solution | SpecError
     """Or why there is none: a policy may have a value where the best is unbounded."""
     seconds: float
-    rival: Evaluation | None = None
+    earlier: Evaluation | None = None
+    """Another policy's evaluation, whose table and optimum this one shares."""
 
     @cached_property
     def start_value(self) -> float:
@@ -129,8 +130,8 @@ class Evaluation:
 
     @cached_property
     def optimal_measures(self) -> dict[str, float]:
-        if self.rival:
-            return self.rival.optimal_measures
+        if self.earlier:
+            return self.earlier.optimal_measures
         if not isinstance(self.optimum, Solution):
             return {}
         return self._measures(self.optimum.policy_probabilities)

@@ -143,7 +143,7 @@ class Shading:
         legend = alt.Legend(
             title=safe(self.title),
             gradientLength=legend_length(length),
-            values=[self.low, *[middle] * (not is_whole or not middle % 1), self.high],
+            values=[self.low, self.high] if is_whole and middle % 1 else [self.low, middle, self.high],
             format=f",.{max(self.digits, len(str(round(size))))}~r" if 100 < size < 1e9 else f",.{self.digits}~g",
         )
         top = self.high if self.high > self.low else self.low + max(abs(self.low), 1)

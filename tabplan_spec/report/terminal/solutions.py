@@ -21,7 +21,7 @@ from tabplan_spec.report.views.solutions import (
     Summary,
     action_table,
     headline,
-    left_out,
+    ignored_variables_note,
     notes_of,
     ordinary_bound,
     policy_table,
@@ -133,7 +133,7 @@ def _print_policy(solution: Solution, flat: FlatAnswer, rows: int) -> None:
     has_choice = len(flat.actions) > 1  # a Markov chain has only its values to show
     regions = merged_states(flat) if has_choice and not is_few else single_states(flat)
     if has_choice and len(regions) > _FEW_STATES and (picture := _chart(flat, regions, rows)):
-        section(f"Best {heading(flat.actions)}", picture, left_out(regions) or None)
+        section(f"Best {heading(flat.actions)}", picture, ignored_variables_note(regions) or None)
         if len(regions) > rows:
             section("", f"--rows {len(regions)} lists values, ties and losses.")
             return

@@ -136,11 +136,11 @@ def policy_table(flat: FlatAnswer, regions: Regions, most: int, value: str | Non
         *columns,
         words("ties with", [_ties(flat, tied[region == row], has_tie[members[row]]) for row in rows]),
         words("others lose", [_others(flat, states) for states in members]),
-        caption=left_out(regions),
+        caption=ignored_variables_note(regions),
     )
 
 
-def left_out(regions: Regions) -> str:
+def ignored_variables_note(regions: Regions) -> str:
     names = first_few(regions.ignored, 8)
     return (
         f"Left out, because the action can be told without {'them' if regions.ignored[1:] else 'it'}: {names}."
