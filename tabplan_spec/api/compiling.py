@@ -1,6 +1,5 @@
 """`compile`: fill the cache of machine code, by doing each job of a spec on a tiny budget."""
 
-import io
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -17,8 +16,10 @@ from tabplan_spec.api.solving import solve
 from tabplan_spec.api.sweeps import evaluate_points
 from tabplan_spec.core.problems import OverLimitError, Place, SpecError
 from tabplan_spec.core.progress import StagedProgress, ignore_progress
+from tabplan_spec.engine.host_calls import cut_episode
 from tabplan_spec.interpreter.checks.loading import SpecSource, as_spec, validate
-from tabplan_spec.interpreter.embedding.embedded_agent import agent, load_agent
+from tabplan_spec.interpreter.embedding.embedded_agent import agent
+from tabplan_spec.jit import ready
 from tabplan_spec.jit.cache import cache_folder
 from tabplan_spec.mdp import Mdp
 from tabplan_spec.spec import Spec
@@ -112,8 +113,8 @@ def _draw(job: Callable[[Spec], Viewable], spec: Spec) -> None:
 
 def _embed(spec: Spec, label: str) -> None:
     embedded, step = agent(spec, label), trace(spec, label, steps=1)[0]
-    for _ in range(2):  # the second step does not start where the first ended, which cuts the episode
-        with suppress(ValueError):
-            embedded.observe(step["state"], embedded.act(step["state"]), 0, step["next_state"])
-    embedded.save(file := io.BytesIO())
-    load_agent(io.BytesIO(file.getvalue())).train(steps=1)
+    with suppress(ValueError):  # from a state that only the traced world can name
+        embedded.observe(step["state"], embedded.act(step["state"]), 0, step["next_state"])
+    with embedded.acting_in(None) as (compiled, _):
+        ready(cut_episode, compiled.agent, 0)  # whether a job calls it is a matter of chance
+    embedded.train(steps=1)
