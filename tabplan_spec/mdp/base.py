@@ -141,6 +141,11 @@ class Mdp:
         return self.build()
 
     @property
+    def may_end(self) -> bool:
+        """False only if it is clear, without a table, that no episode can end."""
+        return True
+
+    @property
     def is_built(self) -> bool:
         return self._table is not None
 
@@ -341,11 +346,6 @@ class SpecMdp(Mdp, Generic[Written]):
 
     def check(self) -> None:
         """Raise what is wrong with the section, without building or reading anything larger than the spec."""
-
-    @property
-    def may_end(self) -> bool:
-        """False only if the section alone shows that no episode can end."""
-        return True
 
     @property
     def discount(self) -> float:

@@ -34,7 +34,7 @@ RELATIVE_REVISION = "relative-threshold"
 """Marks a stored run or agent whose default `threshold` follows the scale of the rewards."""
 SEARCH_REVISION = "adaptive-search"
 """Marks one whose `rollout` has coupled draws, and whose `mcts` is adaptive. Without it, `mcts` is `uct`."""
-TRIALS_REVISION = "thorough-trials"
+TRIALS_REVISION = "all-actions-sampled"
 """Marks a stored run whose `mcts` samples all of a state's actions in a trial, where its playouts are noisy."""
 SLOTS = ("act", "learn", "model", "plan")
 _PRESETS = Path(__file__).parent / "presets"

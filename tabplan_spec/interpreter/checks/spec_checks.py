@@ -119,18 +119,17 @@ def table_problems(spec: Spec) -> Iterator[Problem]:
 def _endless_episodes(spec: Spec) -> Iterator[Problem]:
     experiment = spec.experiment
     is_cut = spec.mdp.horizon or "max_episode_steps" in experiment.model_fields_set
-    if experiment.episodes and not is_cut and not any(_may_end(phase) for _, phase in spec.phases()):
+    if experiment.episodes and not is_cut and not any(may_end(Mdp.from_spec(phase)) for _, phase in spec.phases()):
         message = "a run lasts a number of episodes, but no episode can end: no terminal state can be reached"
         hint = "use `steps` instead, cut episodes with `max_episode_steps`, or give the MDP a terminal state"
         yield (spec.place / "experiment" / "episodes").problem("endless-episodes", message, hint, on_key=True)
 
 
-def _may_end(spec: Spec) -> bool:
+def may_end(mdp: Mdp) -> bool:
     """False only if what is known so far shows that no episode can end."""
-    mdp = Mdp.from_spec(spec)
     if mdp.is_built:
         from tabplan_spec.mdp.tables.structure import reachable
 
         table = mdp.table
         return table.horizon is not None or bool(table.terminal.any() and table.terminal[reachable(table)].any())
-    return mdp.may_end or bool(mdp.declared_horizon)
+    return mdp.may_end or bool(mdp.horizon)

@@ -9,6 +9,7 @@ from tabplan_spec.engine import host_calls
 from tabplan_spec.engine.loop import POSITION, Budget, Interaction, Status
 from tabplan_spec.engine.protocols import NONE
 from tabplan_spec.engine.run_log import Log
+from tabplan_spec.interpreter.checks.spec_checks import may_end
 from tabplan_spec.interpreter.compiled_agent import CompiledAgent
 from tabplan_spec.interpreter.embedding.saving import Snapshot
 from tabplan_spec.interpreter.runner import SLICE
@@ -24,7 +25,8 @@ def train(snapshot: Snapshot, steps: SupportsIndex | None, episodes: SupportsInd
     unit, length = ("steps", steps) if episodes is None else ("episodes", episodes)
     if not 0 <= (length := operator.index(length or 0)) <= _LONGEST:
         raise ValueError(f"`{unit}` is from 0 to 10**18, not {length}")
-    if episodes and "max_episode_steps" not in experiment.model_fields_set and _never_ends(compiled):
+    is_cut = "max_episode_steps" in experiment.model_fields_set
+    if episodes and not is_cut and not any(may_end(builder.mdp) for builder in compiled.builders):
         raise ValueError("no episode of this MDP can end: train for a number of `steps`")
 
     world_seed = host_calls.world_seed(experiment.seed if snapshot.seed is None else snapshot.seed)
@@ -48,8 +50,3 @@ def _handed_over(compiled: CompiledAgent, state: int) -> int:
     if state != NONE and arrived == NONE:
         host_calls.cut_episode(compiled.agent, state)
     return arrived
-
-
-def _never_ends(compiled: CompiledAgent) -> bool:
-    mdps = [builder.mdp for builder in compiled.builders]
-    return all(mdp.is_built and not mdp.horizon and not mdp.table.terminal.any() for mdp in mdps)

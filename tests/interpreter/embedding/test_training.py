@@ -51,9 +51,10 @@ def test_a_bad_length_is_refused(options):
         tp.agent(CORRIDOR).train(**options)
 
 
-def test_episodes_that_cannot_end_are_refused():
+@pytest.mark.parametrize("drawn", ["S..", "S.#G"])
+def test_episodes_that_cannot_end_are_refused(drawn):
     with pytest.raises(ValueError, match="steps"):
-        tp.agent({**CORRIDOR, "mdp": {**CORRIDOR["mdp"], "map": "S.."}}).train(episodes=1)
+        tp.agent({**CORRIDOR, "mdp": {**CORRIDOR["mdp"], "map": drawn}}).train(episodes=1)
 
 
 def test_a_simulator_needs_a_start():
