@@ -1,10 +1,12 @@
 """Makes docs/images/report.png again: `python docs/screenshot.py`. It needs Chromium on the PATH."""
 
+import io
 import json
 import shutil
 import tempfile
 from pathlib import Path
 
+from PIL import Image
 from playwright.sync_api import sync_playwright
 
 import tabplan_spec as tp
@@ -25,4 +27,5 @@ with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
     page.locator(".controls input").fill(str(sum(step < STEP for step in steps)))
     page.locator(".controls input").blur()
     (ROOT / "docs" / "images").mkdir(exist_ok=True)
-    page.screenshot(path=ROOT / "docs" / "images" / "report.png", full_page=True)
+    picture = Image.open(io.BytesIO(page.screenshot(full_page=True))).convert("RGB")
+    picture.quantize(256, Image.Quantize.FASTOCTREE).save(ROOT / "docs" / "images" / "report.png", optimize=True)

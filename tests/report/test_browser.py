@@ -182,6 +182,17 @@ def test_a_tap_shows_the_figures_and_another_puts_them_away(browser, replay):
         assert set(page.get_by_role("button").evaluate_all(seen)) == {True}
 
 
+def test_a_wide_tooltip_stays_on_a_phones_screen(browser, tmp_path):
+    page = page_of(tp.run(maze() | {"agents": {"an agent with a rather long name": "dyna-q"}}, workers=1))
+    first = Section("Curve", lambda: iter(page.sections[0].blocks[:1]))
+    with opened(browser, replace(page, sections=[first]).write(tmp_path / "report.html"), **PHONE) as phone:
+        drawn(phone)
+        phone.locator(".chart").tap()
+        expect(tip := phone.locator("#vg-tooltip-element")).to_contain_text("rather long name")
+        box = tip.bounding_box()
+        assert box["x"] >= 0 and box["x"] + box["width"] <= PHONE["width"]
+
+
 def test_on_a_phone_a_tree_scrolls_and_stays_legible(browser, tmp_path):
     spec = maze() | {"agents": {"ahead": {"preset": "heuristic-search", "act": {"depth": 5}}}}
     with opened(browser, tp.decide(spec).report(tmp_path / "report.html"), **PHONE) as page:
@@ -191,9 +202,9 @@ def test_on_a_phone_a_tree_scrolls_and_stays_legible(browser, tmp_path):
         assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
 
 
-@pytest.mark.parametrize("forced_colors", ["none", "active"])
-def test_a_forced_dark_theme_leaves_legends_readable(browser, replay, forced_colors):
-    with opened(browser, replay, color_scheme="dark", forced_colors=forced_colors) as page:
+@pytest.mark.parametrize(("color_scheme", "forced_colors"), [("dark", "none"), ("dark", "active"), ("light", "none")])
+def test_a_forced_dark_theme_leaves_legends_readable(browser, replay, color_scheme, forced_colors):
+    with opened(browser, replay, color_scheme=color_scheme, forced_colors=forced_colors) as page:
         page.context.new_cdp_session(page).send("Emulation.setAutoDarkModeOverride", {"enabled": True})
         drawn(page)
         label = page.locator("#chart-replay .role-legend-label text").first

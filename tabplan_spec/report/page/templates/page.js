@@ -66,7 +66,12 @@ function follow({ clientX, clientY }) {
   pointer = { clientX, clientY };
 }
 
-addEventListener("pointermove", follow);
+addEventListener("pointermove", (event) => {
+  follow(event);
+  // A tooltip that has no room on the right is put on the left, even where it has none there either.
+  const tip = document.getElementById("vg-tooltip-element");
+  for (const side of ["left", "top"]) if (parseFloat(tip?.style[side]) < 0) tip.style[side] = "0";
+});
 addEventListener("click", (event) => {
   if (event.detail === 0) return; // a key has pressed a button
   follow(event);
