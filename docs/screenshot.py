@@ -14,7 +14,7 @@ import tabplan_spec as tp
 ROOT = Path(__file__).parents[1]
 STEP = 3_600
 """By now Dyna-Q+ has found the shortcut, and Dyna-Q has not."""
-LEFT_OUT = "nav, dl, #chart-episode-steps, #learning .note, #learning figcaption, h2, #replay ~ *"
+LEFT_OUT = "nav, dl, #chart-episode-steps, #learning .note, #learning figcaption, h2, .save, #chart-visits, #replay ~ *"
 
 with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
     report = tp.run(tp.load(ROOT / "specs" / "shortcut-maze.yaml")).report(Path(folder, "report.html"))

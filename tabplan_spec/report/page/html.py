@@ -189,7 +189,7 @@ def _picture(chart: Chart) -> str:
 
     svg = vl_convert.vegalite_to_svg(_vega_lite(chart), _VEGA_LITE)
     # Most of the bytes are in marks that only carry a tooltip, and in thousandths of a pixel.
-    svg = re.sub(r'<(path|line) [^>]* (opacity="0"|fill="transparent")[^>]*/>', "", svg)
+    svg = re.sub(r'<(path|line) [^>]* opacity="0"[^>]*/>|<g class="[^"]*_voronoi".*?</g>', "", svg)
     svg = re.sub(r"<path [^>]*>", lambda tag: re.sub(r"(\.\d)\d{2,}", r"\1", tag[0]), svg)
     return "data:image/svg+xml," + quote(svg, safe=" /=:,;()")
 
