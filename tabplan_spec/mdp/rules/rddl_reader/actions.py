@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tabplan_spec.core.arrays import Floats, Integers
+from tabplan_spec.core.arrays import Floats, Integers, marked, ranks, row_keys
 from tabplan_spec.core.limits import Limits
 from tabplan_spec.core.problems import Place
 from tabplan_spec.mdp.rules.domains import Domain, Domains
@@ -137,13 +137,23 @@ class Actions:
             return False
         ranges = [(each.domain.low, each.domain.high) for each in self.fluents]
         intervals, inputs = Intervals([condition], {"action": ranges}), [node for node in nodes if node.op == "input"]
+        cases, case_of_row = self._cases([node.args[0].value for node in inputs])
         holds = []
-        for rows in np.array_split(self.rows, 1 + len(self.rows) * len(nodes) // _CELLS_AT_ONCE):
+        for rows in np.array_split(cases, 1 + len(cases) * len(nodes) // _CELLS_AT_ONCE):
             codes = {node: self._codes(node.args[0].value, rows) for node in inputs}
             low, _ = intervals.given({node: (each, each) for node, each in codes.items()})[condition]
             holds.append(np.broadcast_to(low, len(rows)) > 0)
-        self.rows = self.rows[np.concatenate(holds)]
+        self.rows = self.rows[np.concatenate(holds)[case_of_row]]
         return True
+
+    def _cases(self, fluents: list[int]) -> tuple[Integers, Integers]:
+        """An action for each different way of setting these fluents, and which of them stands for each action."""
+        is_read = np.repeat(marked(np.array(fluents), len(self.fluents)), np.diff(self.first))
+        numbers = np.append(0, np.cumsum(is_read) * is_read)
+        case_of_row = ranks(row_keys(numbers[self.rows.T], len(self.rows)))
+        example = np.zeros(case_of_row.max(initial=-1) + 1, np.int64)
+        example[case_of_row] = np.arange(len(self.rows))
+        return self.rows[example], case_of_row
 
     def _codes(self, index: int, rows: Integers) -> Floats:
         domain, default, _ = self.fluents[index]
