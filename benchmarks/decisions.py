@@ -29,16 +29,12 @@ def act_of(kind, simulations, actions):
 
 
 def returns():
-    """In MDPs too large to compare each decision with the optimum."""
-    for what, name, actions, settings in (
-        ("20 machines, the cost of 40 days", "fleet", 21, {"machines": 20, "experiment": {"steps": 40, "runs": 20}}),
-        ("catch with 50 rows, the return", "catch", 3, {"rows": 50, "experiment": {"episodes": 1, "runs": 20}}),
-    ):
-        for kind, count in product(PLANNERS, (30, 300, 1000)):
-            spec, _ = planner(name, act_of(kind, count, actions), **settings)
-            totals = tp.run(spec, optimum=False).runs["total_reward"].to_numpy()
-            error = totals.std(ddof=1) / len(totals) ** 0.5
-            yield f"{kind} on {what}, simulations {count:,}", f"{totals.mean():.4g} ± {error:.2g}"
+    """In an MDP too large to compare each decision with the optimum."""
+    for kind, count in product(PLANNERS, (30, 300, 1000)):
+        spec, _ = planner("fleet", act_of(kind, count, 21), machines=20, experiment={"steps": 40, "runs": 20})
+        totals = tp.run(spec, optimum=False).runs["total_reward"].to_numpy()
+        error = totals.std(ddof=1) / len(totals) ** 0.5
+        yield f"{kind} on 20 machines, the cost of 40 days, simulations {count:,}", f"{totals.mean():.4g} ± {error:.2g}"
 
 
 def speeds():
