@@ -52,7 +52,7 @@ def searching_rules():
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "spec.json")).write_text(json.dumps(REORDERING))
         tabplan("evaluate", path)
-        yield "evaluate 1,891 (s, S) rules", str(tabplan("evaluate", path, "--sweep=s=0..30", "--sweep=S=40..100"))
+        yield "evaluate 1,891 (s, S) rules", str(tabplan("evaluate", path, "--sweep", "s=0..30", "S=40..100"))
     too_large = tabplan("evaluate", SPECS / "lost-sales.yaml", "--set=lead=10", tries=2)
     yield "evaluate lost sales with a lead time of 10, which is too large to list", str(too_large)
 
