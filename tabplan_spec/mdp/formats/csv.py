@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tabplan_spec.core.costs import negate_costs
 from tabplan_spec.core.problems import did_you_mean
 from tabplan_spec.core.spreadsheet import Sheet, read_sheet
-from tabplan_spec.core.spreadsheet.sheet import numbered
+from tabplan_spec.core.spreadsheet.sheet import CURRENCIES, numbered
 from tabplan_spec.core.wording import folded
 from tabplan_spec.mdp.tables import Table
 from tabplan_spec.mdp.tables.objective import UNIFORM_START, settings, with_written_values
@@ -26,7 +26,7 @@ _AMOUNT = re.compile(
     r"|margin|penalty|penaltie|fee|expense|loss|losse|rev|turnover|taking|proceed|receipt|inflow|outflow|cash|salvage"
     r"|refund|rebate|prize|winning|usd|eur|gbp|umsatz|kosten|gewinn|ertrag|erlös|recette|coût|ingreso)s?(?![a-z])"
 )
-_CURRENCY = "[$€£¥₹]"
+_CURRENCY = f"[{CURRENCIES}]"
 _ABOUT_AN_AMOUNT = re.compile(r"^cum|episode|running|_(sd|std|stdev|se|var|variance|id|code|centre|center)$")
 _NEW_WORD = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
