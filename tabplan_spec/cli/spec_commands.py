@@ -92,7 +92,7 @@ def compile(
     loaded = {file: tp.load(file, settings=changes, limits=chosen) for file in files}
     notes: list[str] = []
     for file, spec in loaded.items():
-        with printing.progress_bar(f"Checking {file}") as progress:
+        with printing.progress_bar(f"Compiling {file}") as progress:
             compiled = tp.compile(spec, progress=progress)
         notes += [f"{file}: {note}" for note in compiled.notes]
     if as_json:
