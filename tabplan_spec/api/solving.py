@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any, Protocol, cast
 
 from tabplan_spec.api.reports import ShownInNotebook, Viewable
-from tabplan_spec.core.limits import Limits
 from tabplan_spec.core.problems import Place, SpecError
 from tabplan_spec.core.progress import Progress
 from tabplan_spec.interpreter.checks.loading import SpecSource, as_spec
@@ -43,7 +42,7 @@ class Solution(solution.Solution, Viewable):
 
     def sweeps(self, counts: Iterable[int], *, in_place: bool = False) -> FirstSweeps:
         """The values after each of those numbers of sweeps of value iteration, from zero."""
-        table = unrolled(self.table, self.spec.limits if self.spec else Limits())
+        table = unrolled(self.table, self.limits)
         return first_sweeps(table, counts, None, in_place=in_place, is_average=self.gain is not None)
 
 
@@ -126,11 +125,13 @@ def evaluate_task(
     if earlier:
         task.mdp = earlier.task.mdp
     found = evaluation.evaluate(task, policy, progress, earlier)
-    optimum = found.optimum
-    if isinstance(optimum, constrained.ConstrainedSolution):
-        optimum = ConstrainedSolution.of(optimum)
-    elif isinstance(optimum, learning.LearnedSolution):
-        optimum = LogSolution(optimum.table, optimum.answer, task.mdp.spec, 0.0, optimum.probability, optimum.is_rare)
-    elif not isinstance(optimum, SpecError):
-        optimum = Solution.of(optimum)
+    optimum = earlier.optimum if earlier else _viewable(found.optimum, task)
     return Evaluation(task, found.table, found.probability, found.found, optimum, found.seconds, earlier)
+
+
+def _viewable(optimum: solution.Solution | SpecError, task: Task) -> Solution | SpecError:
+    if isinstance(optimum, constrained.ConstrainedSolution):
+        return ConstrainedSolution.of(optimum)
+    if isinstance(optimum, learning.LearnedSolution):
+        return LogSolution(optimum.table, optimum.answer, task.mdp.spec, 0.0, optimum.probability, optimum.is_rare)
+    return optimum if isinstance(optimum, SpecError) else Solution.of(optimum)

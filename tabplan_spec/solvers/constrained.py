@@ -144,10 +144,8 @@ class _ColumnGeneration:
 
     def evaluated(self, probability: Floats, amounts: Floats | None = None) -> dp.Evaluation:
         """As closely as is cheap, because an error in a measure is multiplied by its price."""
-        settings: dict[str, Any] = {"criterion": self.task.criterion, "limits": self.task.mdp.limits, "strict": False}
-        return dp.policy_values(
-            self.table, probability, reward=amounts, tolerance=self.task.tolerance / 1e6, **settings
-        )
+        tolerance = self.task.tolerance / 1e6
+        return self.task.policy_values(self.table, probability, reward=amounts, tolerance=tolerance, strict=False)
 
     def totals(self, probability: Floats) -> tuple[dp.Evaluation, Floats, Floats]:
         """The policy's values; and for each constraint its excess, and a bound on the error of that."""

@@ -18,7 +18,15 @@ from tabplan_spec.jit.stopwatch import stopwatch
 from tabplan_spec.mdp.tables import Table
 from tabplan_spec.mdp.tables.reshaping import unrolled
 from tabplan_spec.solvers import constrained, dp, learning, policies
-from tabplan_spec.solvers.solution import Solution, Task, from_start, start_error_bound, start_value, value_column
+from tabplan_spec.solvers.solution import (
+    Solution,
+    Task,
+    from_start,
+    measure_totals,
+    start_error_bound,
+    start_value,
+    value_column,
+)
 from tabplan_spec.spec import Spec
 from tabplan_spec.spec.fields import is_file
 from tabplan_spec.spec.slots import Fixed, PolicyFile, PolicyRule
@@ -126,15 +134,11 @@ class Evaluation:
     @cached_property
     def measures(self) -> dict[str, float]:
         """The expected total of each measure, discounted as rewards are; under `average`, its mean for each step."""
-        return self._measures(self.probability)
+        return measure_totals(self.table, self.probability, self.found, self.task.mdp.limits)
 
-    @cached_property
+    @property
     def optimal_measures(self) -> dict[str, float]:
-        if self.earlier:
-            return self.earlier.optimal_measures
-        if not isinstance(self.optimum, Solution):
-            return {}
-        return self._measures(self.optimum.policy_probabilities)
+        return self.optimum.measures if isinstance(self.optimum, Solution) else {}
 
     @cached_property
     def visits(self) -> Floats:
@@ -230,12 +234,6 @@ class Evaluation:
     def _where_known(self, values: Floats) -> Floats:
         count = self.table.own_state_count
         return np.where(policies.may_reach_left_out(self.probability, self.table)[:count], np.nan, values[:count])
-
-    def _measures(self, probability: Floats) -> dict[str, float]:
-        return {
-            name: from_start(self.table, self.task.policy_values(self.table, probability, amounts))
-            for name, amounts in self.table.measures.items()
-        }
 
 
 def _written(policy: Given, spec: Spec | None) -> tuple[Any, Place]:

@@ -12,7 +12,7 @@ from tabplan_spec.mdp.tables import Table
 from tabplan_spec.mdp.tables.reachability import end_components
 from tabplan_spec.solvers import dp
 from tabplan_spec.solvers.flat_answer import FlatAnswer
-from tabplan_spec.solvers.solution import Solution, Task
+from tabplan_spec.solvers.solution import Solution, Task, optimised
 from tabplan_spec.solvers.stochastic_policies import StochasticSolution, highest_pairs, within_states
 
 
@@ -81,10 +81,10 @@ def _best_observed(task: Task, table: Table, answer: dp.Answer) -> dp.Answer:
     score = np.where(losses == 0, table.counts + dp.pair_probabilities(table, answer.pair) / 2, 0.0)
     pair = highest_pairs(table, score)
     tolerance = task.tolerance / 1000
-    settings: dict[str, Any] = {"criterion": task.criterion, "tolerance": tolerance, "limits": task.mdp.limits}
     while (is_changed := pair != answer.pair).any():
-        found = dp.policy_values(table, probability := dp.pair_probabilities(table, pair), strict=False, **settings)
-        best, attained = (each.values if each.gain is None else each.gain for each in (answer, found))
+        probability = dp.pair_probabilities(table, pair)
+        found = task.policy_values(table, probability, tolerance=tolerance, strict=False)
+        best, attained = optimised(answer), optimised(found)
         is_as_good = (attained >= best - answer.error_bounds - min(found.error_bound, tolerance))[: len(pair)]
         if is_as_good.all():
             return replace(answer, pair=pair)

@@ -13,7 +13,7 @@ from tabplan_spec.mdp.rules.intervals import Intervals
 from tabplan_spec.mdp.tables import Names
 from tabplan_spec.mdp.tables.names import written_briefly
 from tabplan_spec.solvers import dp
-from tabplan_spec.solvers.solution import Solution
+from tabplan_spec.solvers.solution import Solution, criterion_of
 from tabplan_spec.solvers.stochastic_policies import StochasticSolution
 from tabplan_spec.spec.expressions.tree import Node, in_order
 
@@ -29,13 +29,13 @@ _SHORTEST_GRID = 8
 
 def pair_shares(solution: Solution) -> Floats:
     """[pairs]: each one's share of the decisions from the start, discounted as rewards are. All 0 if there are none."""
-    visits = _for_ever(solution) if solution.table.horizon is None else _over_periods(solution)
+    visits = _without_horizon(solution) if solution.table.horizon is None else _over_periods(solution)
     return visits / (visits.sum() or 1.0)
 
 
-def _for_ever(solution: Solution) -> Floats:
+def _without_horizon(solution: Solution) -> Floats:
     table, policy = solution.table, solution.policy_probabilities
-    visits = dp.occupancy(table, policy, criterion="total" if solution.gain is None else "average")
+    visits = dp.occupancy(table, policy, criterion=criterion_of(solution.answer))
     if np.isinf(visits).any():
         visits = dp.occupancy(table, policy, criterion="average")
     return visits[table.state_of_pair] * policy

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
@@ -13,7 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from tabplan_spec.core.arrays import Floats, Integers
 from tabplan_spec.core.limits import Limits
-from tabplan_spec.core.problems import Place, SpecError, did_you_mean
+from tabplan_spec.core.problems import Place, did_you_mean
 from tabplan_spec.core.progress import Progress
 from tabplan_spec.core.wording import first_few
 from tabplan_spec.jit.stopwatch import stopwatch
@@ -90,13 +89,19 @@ class Task:
     def optimum(self, table: Table, progress: Progress | None) -> Answer:
         return optimum(table, method=self.method, progress=progress, **self._settings)
 
-    def policy_values(self, table: Table, probability: Floats, reward: Floats | None = None) -> Evaluation:
-        return policy_values(table, probability, reward=reward, **self._settings)
+    def policy_values(self, table: Table, probability: Floats, **options: Any) -> Evaluation:
+        """`options` are those of `dp.policy_values`, and replace the task's own settings."""
+        return policy_values(table, probability, **self._settings | options)
+
+
+def optimised(found: Answer | Evaluation) -> Floats:
+    """What the criterion counts in each state, and the error bounds are about: its value or else its gain."""
+    return found.values if found.gain is None else found.gain
 
 
 def from_start(table: Table, found: Answer | Evaluation) -> float:
     """The mean value of the start states or, under `average`, their mean gain. Others' values may be infinite."""
-    values = np.atleast_2d(found.values)[0] if found.gain is None else found.gain
+    values = np.atleast_2d(optimised(found))[0]
     starts = np.flatnonzero(table.start)
     with np.errstate(invalid="ignore"):
         return float(np.sum(table.start[starts] * values[starts]))
@@ -109,8 +114,27 @@ def start_value(table: Table, found: Answer | Evaluation) -> float:
 
 def start_error_bound(table: Table, found: Answer | Evaluation) -> float:
     """The largest bound of a start state."""
-    shape = (found.values if found.gain is None else found.gain).shape
-    return float(np.atleast_2d(np.broadcast_to(found.error_bounds, shape))[0, table.start > 0].max())
+    return float(np.atleast_2d(np.broadcast_to(found.error_bounds, optimised(found).shape))[0, table.start > 0].max())
+
+
+def criterion_of(found: Answer | Evaluation) -> Criterion:
+    return "total" if found.gain is None else "average"
+
+
+def measure_totals(table: Table, policy: Floats, found: Answer | Evaluation, limits: Limits) -> dict[str, float]:
+    """The policy's total of each measure, counted as its values in `found` are.
+
+    A measure may be tiny, as a risk is, so it is worked out as closely as floats allow. It is nan if it can be proved
+    neither to the default tolerance nor as closely as those values were.
+    """
+    totals, tolerance = dict.fromkeys(table.measures, np.nan), max(_DEFAULTS.tolerance, start_error_bound(table, found))
+    settings: dict[str, Any] = {"criterion": criterion_of(found), "tolerance": 1e-12, "strict": False, "limits": limits}
+    for name, amounts in table.measures.items():
+        measured = policy_values(table, policy, reward=amounts, **settings)
+        total = from_start(table, measured)
+        if start_error_bound(table, measured) <= tolerance * max(abs(total), 1):
+            totals[name] = total
+    return totals
 
 
 def value_column(table: Table, found: Answer | Evaluation) -> str:
@@ -141,6 +165,10 @@ class Solution:
     spec: Spec | None
     """As it stood at the step that was solved."""
     seconds: float
+
+    @property
+    def limits(self) -> Limits:
+        return self.spec.limits if self.spec else Limits()
 
     @property
     def method(self) -> str:
@@ -209,17 +237,10 @@ class Solution:
     @cached_property
     def measures(self) -> dict[str, float]:
         """The policy's total of each measure, counted as its value is; nan where that cannot be proved."""
-        totals = dict.fromkeys(self.table.measures, np.nan)
-        limits, criterion = self.spec.limits if self.spec else Limits(), "total" if self.gain is None else "average"
-        for name, amounts in self.table.measures.items():
-            with suppress(SpecError):
-                limits.check("outcomes", self.table.pair_count * (self.table.horizon or 1), self.table.place)
-                settings: dict[str, Any] = {"reward": amounts, "criterion": criterion, "limits": limits}
-                # A measure may be tiny, as a risk is, so it is worked out as closely as floats allow.
-                found = policy_values(self.table, self.policy_probabilities, tolerance=1e-12, strict=False, **settings)
-                total = from_start(self.table, found)
-                totals[name] = total if found.error_bound <= _DEFAULTS.tolerance * max(abs(total), 1) else np.nan
-        return totals
+        table = self.table
+        if not table.measures or table.pair_count * (table.horizon or 1) > self.limits.outcomes:
+            return dict.fromkeys(table.measures, np.nan)  # the policy of each period would take too much memory
+        return measure_totals(table, self.policy_probabilities, self.answer, self.limits)
 
     @property
     def notes(self) -> list[str]:

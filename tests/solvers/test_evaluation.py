@@ -36,6 +36,16 @@ def test_a_rule_may_use_the_period_and_measures_add_up():
     assert result.optimal_value == approx(67 / 16)
 
 
+def test_a_tiny_measure_has_all_its_digits_whoever_totals_it():
+    """Too large to be solved directly. After the first step, x is odd half the time: 1e-9 * 0.9 / (1 - 0.9) in all."""
+    mdp = {"kind": "rules", "discount": 0.9, "state": {"x": "0..4999"}, "start": {"x": 0}, "reward": 1}
+    mdp |= {"next": {"x": "(7 * x + uniform(1, 4)) % 5000"}, "measures": {"risk": "2e-9 * (x % 2)"}}
+    spec = {"tabplan": 1, "mdp": mdp}
+    result = tp.evaluate(spec, "optimal")
+    for totals in (result.measures, result.optimal_measures, tp.solve(spec).measures):
+        assert totals == approx({"risk": 9e-9}, rel=1e-3, abs=0)
+
+
 def test_a_final_cost_is_paid_at_the_horizon():
     mdp = {"kind": "rules", "horizon": 2, "discount": 0.5, "state": {"x": "0..2"}, "action": {"up": "bool"}}
     mdp |= {"start": {"x": 0}, "allowed": "x + up <= 2", "next": {"x": "x + up"}, "cost": 1, "final_cost": "8 * x"}
