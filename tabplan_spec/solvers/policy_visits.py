@@ -19,8 +19,8 @@ from tabplan_spec.spec.expressions.tree import Node, in_order
 
 _MOST_PERIODS = 20_000
 """Of a longer horizon, only so many periods are followed."""
-_MOST_STATES = 250_000
-"""In a larger table, finding the shares just for a note would add much to the time and memory of the job."""
+MOST_STATES = 250_000
+"""In a larger table, finding the shares just to print them would take about as long as solving it."""
 _NEGLIGIBLE = 1e-3
 """A share of the decisions that is not worth a remark."""
 _SHORTEST_GRID = 8
@@ -51,7 +51,7 @@ def _over_periods(solution: Solution) -> Floats:
 def range_notes(solution: Solution) -> list[str]:
     """A policy that goes to the end of a range might do better with a wider one. Only rules declare ranges."""
     table, rules = solution.table, solution.spec and Mdp.from_spec(solution.spec).rules
-    if not rules or not table.pair_count or table.state_count > _MOST_STATES:
+    if not rules or not table.pair_count or table.state_count > MOST_STATES:
         return []
     form, entered = rules.form, marked(table.next_state, table.state_count)
     actions = list(_ends(form, "action", table.actions))

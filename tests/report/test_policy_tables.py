@@ -6,6 +6,7 @@ import pytest
 from pytest import approx
 
 import tabplan_spec as tp
+from tabplan_spec.report.views import solutions as views
 from tabplan_spec.solvers.policy_visits import pair_shares
 from tests.calling import tabplan
 from tests.documents import GALLERY
@@ -88,6 +89,14 @@ def test_shares_follow_where_the_policy_spends_its_time(changes, criterion, shar
     solution = tp.solve(spec_of(**CLIMB | changes), criterion=criterion)
     found = pair_shares(solution)
     assert [found[solution.table.action == action].sum() for action in range(4)] == approx(shares, abs=1e-6)
+
+
+def test_a_large_policy_counts_only_the_states_of_each_action(monkeypatch):
+    solution = tp.solve(spec_of(**CLIMB))
+    assert views.share_table(solution, solution.flat(), 2).rows == [("0", "50.0%", "1"), ("1", "25.0%", "1")]
+    monkeypatch.setattr(views, "MOST_STATES", 3)
+    table = views.share_table(solution, solution.flat(), 2)
+    assert (table.rows, table.caption) == ([("0", "1"), ("1", "1")], "and 2 other actions")
 
 
 @pytest.mark.parametrize(

@@ -138,7 +138,7 @@ def _print_policy(solution: Solution, flat: FlatAnswer, rows: int) -> None:
             section("", f"--rows {len(regions)} lists values, ties and losses.")
             return
     elif has_choice and len(regions) > rows:
-        section("How often it takes each action", share_table(solution, flat, _ACTIONS_SHOWN))
+        section("How much it uses each action", share_table(solution, flat, _ACTIONS_SHOWN))
     more = f"The first {rows:,} of {len(regions):,} rows. --rows N shows more; --out DIR writes them all."
     table = policy_table(flat, regions, rows, solution.value_name, ordinary_bound(solution))
     section("Policy", table, more if len(regions) > rows else None)

@@ -19,7 +19,7 @@ from tabplan_spec.report.views.wording import heading, rounded, value_name
 from tabplan_spec.solvers.dp.job import RELATIVE_TOLERANCE
 from tabplan_spec.solvers.flat_answer import FlatAnswer
 from tabplan_spec.solvers.policy_regions import Regions, common_ties, numbers_of
-from tabplan_spec.solvers.policy_visits import pair_shares
+from tabplan_spec.solvers.policy_visits import MOST_STATES, pair_shares
 from tabplan_spec.solvers.solution import Solution
 from tabplan_spec.spec.jobs import Solve
 
@@ -150,17 +150,19 @@ def ignored_variables_note(regions: Regions) -> str:
 
 
 def share_table(solution: Solution, flat: FlatAnswer, most: int) -> TextTable:
-    """How often each action is taken: all that a large and irregular policy can say at a glance."""
-    actions = rounded(flat.actions)
-    shares = np.bincount(solution.table.action, pair_shares(solution), len(actions))
+    """How much each action is used: all that an irregular policy can say at a glance."""
+    table, actions = solution.table, rounded(flat.actions)
+    is_small = table.state_count <= MOST_STATES
+    shares = np.bincount(table.action, pair_shares(solution), len(actions)) if is_small else np.zeros(len(actions))
     states = np.bincount(flat.action[flat.chosen[flat.chosen >= 0]], minlength=len(actions))
     order = np.lexsort((-states, -shares))[: np.count_nonzero(states + shares)]
     shown, others = order[:most], order[most:]
+    rest = f"{percent(shares[others].sum())} in " if is_small else ""
     return TextTable(
         words(heading(actions), [actions[each] for each in shown]),
-        Column("share of decisions", list(map(percent, shares[shown]))),
+        Column("share of decisions", list(map(percent, shares[shown])) if is_small else []),
         Column("states", [f"{count:,}" for count in states[shown]]),
-        caption=f"and {percent(shares[others].sum())} in {counted(len(others), 'other action')}" if len(others) else "",
+        caption=f"and {rest}{counted(len(others), 'other action')}" if len(others) else "",
     )
 
 
