@@ -20,6 +20,22 @@ def arms(agents, pay=3, **experiment):
     }
 
 
+def test_episodes_are_not_compared_with_an_optimum_that_meets_a_change_in_other_episodes(tmp_path):
+    """The goal pays 10 in place of 1 from step 20 on. In 10 episodes only a policy that dawdles gets that far."""
+    mdp = {"kind": "grid", "discount": 0.9, "map": "SG"}
+    mdp["changes"] = [{"at_step": 20, "cells": {"G": {"reward": 10, "terminal": True}}}]
+    spec = {"tabplan": 1, "mdp": mdp, "agents": {"idle": {"act": "random"}}, "experiment": {"runs": 3, "episodes": 10}}
+    for results in (tp.run(spec, workers=1, out=tmp_path / "out"), tp.load_results(tmp_path / "out")):
+        assert results.summary["mean"][0] > 10, "which is all that the optimal policy collects"
+        for table in (results.summary, results.totals, results.curves, results.episodes):
+            assert not table["optimum"].count() + table["regret"].count()
+        assert [note[:19] for note in results.notes] == ["No optimum is shown"]
+        assert not [words for words in words_of(results.report(tmp_path / "page.html")) if "for the optimal" in words]
+        assert "grid-2" in results.charts()
+    late = tp.run(tp.load(spec).at({"mdp.changes.0.at_step": 10_000}), workers=1)
+    assert (late.summary["optimum"][0], late.notes) == (10, [])
+
+
 @pytest.mark.parametrize(
     ("spec", "at", "expected"),
     [

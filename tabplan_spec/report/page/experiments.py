@@ -22,7 +22,6 @@ from tabplan_spec.report.page.trees import tree_figure
 from tabplan_spec.report.page.variables import sweep_figures
 from tabplan_spec.report.views.experiments import (
     curves,
-    meets_a_change,
     of_arms,
     quantity_name,
     share_a_world,
@@ -112,8 +111,6 @@ def _sweep(results: Results, arms: Sequence[Arm], focus: Focus) -> Iterator[Bloc
     figures = results.totals.filter(of_arms(arms), quantity=quantity)
     points = [results.arms[index].settings for index in figures["arm"]]
     figures = figures.select("agent", "mean", "low", "high", "optimum")
-    if any(arm.unit == "episodes" and meets_a_change(results, arm) for arm in arms):
-        figures = figures.drop("optimum")  # its runs are shorter, and spend other episodes in each phase
     if points:
         focus = focus.without({"agent"} - set(points[0]))
         yield from sweep_figures(quantity_name(quantity, arms[0].costs), points, figures, focus)
@@ -143,15 +140,18 @@ def _agents(results: Results, arms: Sequence[Arm]) -> Iterator[Block]:
 
 
 def _optimum(results: Results, arm: Arm) -> Iterator[Block]:
-    """Only where the experiment itself could solve the MDP."""
-    if not results.totals.filter(arm=arm.index)["optimum"].count():
+    """Not where the experiment itself could not solve the MDP, or was asked not to."""
+    if not (
+        results.totals.filter(arm=arm.index)["optimum"].count() or arm.world in results.worlds_without_a_fair_optimum
+    ):
         return
     spec = results.spec_at(arm)
     starts = [0, *arm.changes]
     places, solved = spread(len(starts), 2), []
     for place in places:
         mdp = Mdp.from_spec(spec, starts[place])
-        if mdp.varies_by_run or len(mdp.table.next_state) * (mdp.table.horizon or 1) > _MOST_TO_SOLVE:
+        table = None if mdp.varies_by_run else mdp.small_table(_MOST_TO_SOLVE, thorough=True)
+        if table is None or len(table.next_state) * (table.horizon or 1) > _MOST_TO_SOLVE:
             break
         solved.append(Solved.of(solve(Task(mdp)), Focus()))
     for place, blocks in zip(places, comparable_blocks(solved, Focus(), width=520), strict=False):
