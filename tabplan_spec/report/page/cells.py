@@ -161,12 +161,17 @@ def grid_figure(policy: PolicyFrame, grid: Map | None, focus: Focus, width: int,
     drawn = tuple(axis.name for axis in (*sides, *periods) if axis.name not in focus.at)
     slices = sliced([*sides, *periods], replace(focus, axes=drawn))
     shown = slices.states
-    shading = Shading(policy.value_name, *scales.extent("value", policy.values[shown[policy.action.index[shown] >= 0]]))
+    ends = scales.extent("value", policy.values[shown[policy.action.index[shown] >= 0]])
     is_alone = len(slices.panels) == 1
-    panels = {}
-    for title, plane in slices.planes(_MOST_CELLS if is_alone else _MOST_CELLS // 2, is_map=True).items():
-        steps = cell_size(plane, *(width, width * 5 // 8) if is_alone else (520, 360))
-        panels[title] = _panel(policy, slices.panels[title], plane, grid, shading, steps)
+    planes = slices.planes(_MOST_CELLS if is_alone else _MOST_CELLS // 2, is_map=True)
+    plane = next(iter(planes.values()))  # they all have the same axes
+    steps = cell_size(plane, *(width, width * 5 // 8) if is_alone else (520, 360))
+
+    def draw() -> Chart:
+        shading = Shading(policy.value_name, *ends())
+        panels = {key: _panel(policy, slices.panels[key], each, grid, shading, steps) for key, each in planes.items()}
+        return side_by_side(panels, 2)
+
     caption = "An arrow is a best move; others may be as good."
     if _cells_to_an_arrow(steps) > 1 or not plane.is_exact:
         caption = "An arrow is the commonest best move around it."
@@ -174,7 +179,7 @@ def grid_figure(policy: PolicyFrame, grid: Map | None, focus: Focus, width: int,
         caption += f" Each square is the mean of {plane.block[0]} × {plane.block[1]} cells, darkened by its walls."
     title = slices.titled(f"Optimal {policy.value_name} and policy")
     caption = sentences(caption, policy.caption if policy.is_random else "", "" if grid else UNWRITTEN_MAP)
-    return Figure("grid", title, side_by_side(panels, 2), caption)
+    return Figure("grid", title, draw, caption)
 
 
 def _panel(

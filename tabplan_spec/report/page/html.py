@@ -25,6 +25,8 @@ from tabplan_spec.report.page.style import Chart, finished, safe
 from tabplan_spec.report.views.text_table import TextTable
 
 Format = Literal["svg", "png", "pdf"]
+Drawing = Callable[[], Chart]
+"""Makes a chart when it is wanted, by which time the scales that it shares with others are complete."""
 _SIGNATURE = b'<meta name="generator" content="tabplan">'
 _VEGA_LITE = ".".join(alt.SCHEMA_VERSION.split(".")[:2])
 
@@ -33,7 +35,7 @@ _VEGA_LITE = ".".join(alt.SCHEMA_VERSION.split(".")[:2])
 class Figure:
     name: str
     title: str
-    chart: Chart
+    drawing: Chart | Drawing
     caption: str = ""
     fluid: bool = False
     """It is as wide as the page allows. Any other keeps its shape, and shrinks if it must."""
@@ -41,6 +43,10 @@ class Figure:
     """For a replay: the real step at each value of the chart's parameter `frame`."""
     marks: Sequence[int] = ()
     """For a replay: the steps at which the world changed."""
+
+    @cached_property
+    def chart(self) -> Chart:
+        return self.drawing() if callable(self.drawing) else self.drawing
 
     @property
     def heading(self) -> dict[str, Any]:

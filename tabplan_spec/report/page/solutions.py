@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -62,7 +61,12 @@ class Solved(NamedTuple):
 
 def solution_page(solution: Solution, focus: Focus) -> Page:
     spec, summary = solution.spec, solution.summary()
-    sections = [Section("Solution", lambda: chain(_opening(summary), solution_blocks(solution, focus)))]
+
+    def blocks() -> Iterator[Block]:
+        yield from _opening(summary)
+        yield from _blocks(Solved.of(solution, focus), focus, 1000, Scales())
+
+    sections = [Section("Solution", blocks)]
     if spec is None:
         return Page("Solution", None, _facts(summary), sections)
     return Page(spec.title or "Solution", spec.description, _facts(summary), sections, source_of(spec.whole.resolved()))
@@ -75,17 +79,10 @@ def _opening(summary: Summary) -> Iterator[Block]:
     yield from constraint_tables(summary)
 
 
-def solution_blocks(solution: Solution, focus: Focus) -> Iterator[Block]:
-    return _blocks(Solved.of(solution, focus), focus, 1000, Scales())
-
-
-def comparable_blocks(solutions: Sequence[Solved], focus: Focus, width: int) -> list[Iterator[Block]]:
+def comparable_blocks(solutions: Sequence[Solved], focus: Focus, width: int) -> list[list[Block]]:
     """The blocks of each solution, on the same scales as the others'."""
     scales = Scales()
-    if len(solutions) > 1:
-        for each in solutions:
-            list(_blocks(each._replace(table=None), focus, width, scales))  # only so that the scales cover it
-    return [_blocks(each, focus, width, scales) for each in solutions]
+    return [list(_blocks(each, focus, width, scales)) for each in solutions]
 
 
 def _stored_index(folder: Path) -> dict[str, Any]:

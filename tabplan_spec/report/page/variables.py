@@ -1,6 +1,6 @@
 """Figures over the variables of the state, or the settings of a sweep: as bars, lines or heat maps."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,7 +12,7 @@ import polars as pl
 from tabplan_spec.core.arrays import Floats, Integers
 from tabplan_spec.mdp.tables.names import written
 from tabplan_spec.report.page.cells import Steps, cell_size, font_size, heat_map, plot_on, side_by_side, tiles
-from tabplan_spec.report.page.html import Figure
+from tabplan_spec.report.page.html import Drawing, Figure
 from tabplan_spec.report.page.lines import DOT_SIZE, LINE_WIDTH, crosshair, estimate_texts, with_widths
 from tabplan_spec.report.page.style import (
     COLOURS,
@@ -76,9 +76,12 @@ def variable_figures(policy: PolicyFrame, focus: Focus, scales: Scales) -> Itera
     else:
         planes = _planes(slices)
         means = {heading: plane.mean(policy.values[slices.panels[heading]]) for heading, plane in planes.items()}
-        shading = Shading(policy.value_name, *scales.extent("value", list(means.values())))
-        chart = _heat_maps(planes, means, shading, _steps(planes), 4)
-        yield Figure("values", slices.titled(title), chart, _cells_caption(planes, "mean value"))
+        ends = scales.extent("value", list(means.values()))
+
+        def draw() -> Chart:
+            return _heat_maps(planes, means, Shading(policy.value_name, *ends()), _steps(planes), 4)
+
+        yield Figure("values", slices.titled(title), draw, _cells_caption(planes, "mean value"))
 
 
 def _action_figure(name: str, title: str, part: Axis, slices: Slices, scales: Scales) -> Figure:
@@ -88,14 +91,23 @@ def _action_figure(name: str, title: str, part: Axis, slices: Slices, scales: Sc
         return _line_figure(name, title, part.name, amounts[part.index], slices, scales, is_action=True)
     planes = _planes(slices)
     chosen = {heading: plane.commonest(part.index[slices.panels[heading]]) for heading, plane in planes.items()}
+    steps = _steps(planes)
     if is_an_amount:
-        low, high = scales.extent(name, amounts[list(chosen.values())])
-        shading = Shading(part.name, low, high, DIVERGING if low < 0 < high else WARM)
-        chart = _heat_maps(planes, {key: amounts[each] for key, each in chosen.items()}, shading, _steps(planes), 4)
+        ends = scales.extent(name, amounts[list(chosen.values())])
+
+        def draw() -> Chart:
+            low, high = ends()
+            shading = Shading(part.name, low, high, DIVERGING if low < 0 < high else WARM)
+            return _heat_maps(planes, {key: amounts[each] for key, each in chosen.items()}, shading, steps, 4)
+
     else:
-        panels = {key: _named_cells(part, plane, chosen[key], _steps(planes), scales) for key, plane in planes.items()}
-        chart = side_by_side(panels, 4)
-    return Figure(name, title, chart, _cells_caption(planes, "commonest action"))
+        colours = _action_colours(part, scales)
+
+        def draw() -> Chart:
+            panels = {key: _named_cells(part, plane, chosen[key], steps, *colours()) for key, plane in planes.items()}
+            return side_by_side(panels, 4)
+
+    return Figure(name, title, draw, _cells_caption(planes, "commonest action"))
 
 
 def _is_a_quantity(axis: Axis) -> bool:
@@ -125,21 +137,26 @@ def _cells_caption(planes: dict[str, Plane], summary: str) -> str:
     )
 
 
-def _action_colours(action: Axis, scales: Scales) -> tuple[np.ndarray, alt.Scale]:
+def _action_colours(action: Axis, scales: Scales) -> Callable[[], tuple[np.ndarray, alt.Scale]]:
     """For each action, and then for none, its name in the legend. Only the commonest get a colour of their own."""
     uses = np.bincount(action.index[action.index >= 0], minlength=len(action))
     commonest = np.sort(np.argsort(-uses, kind="stable")[: len(COLOURS)])
     named = replace(action, values=action.values.gather(commonest)).labels()
-    coloured = scales.names(f"action {action.name}", named)[: len(COLOURS)]
-    keys = np.full(len(action) + 1, _OTHER, object)
-    keys[commonest] = [name if name in coloured else _OTHER for name in named]
-    rest = [_OTHER] if _OTHER in keys[:-1] else []
-    return keys, alt.Scale(domain=domain(coloured) + rest, range=[*COLOURS[: len(coloured)], *[GREY] * len(rest)])
+    shared = scales.names(f"action {action.name}", named)
+
+    def colours() -> tuple[np.ndarray, alt.Scale]:
+        coloured, keys = shared()[: len(COLOURS)], np.full(len(action) + 1, _OTHER, object)
+        keys[commonest] = [name if name in coloured else _OTHER for name in named]
+        rest = [_OTHER] if _OTHER in keys[:-1] else []
+        return keys, alt.Scale(domain=domain(coloured) + rest, range=[*COLOURS[: len(coloured)], *[GREY] * len(rest)])
+
+    return colours
 
 
-def _named_cells(action: Axis, plane: Plane, chosen: Integers, steps: Steps, scales: Scales) -> Chart:
+def _named_cells(
+    action: Axis, plane: Plane, chosen: Integers, steps: Steps, keys: np.ndarray, scale: alt.Scale
+) -> Chart:
     cells = np.flatnonzero(chosen >= 0)
-    keys, scale = _action_colours(action, scales)
     texts = list(map(written, action.values.gather(chosen[cells])))
     tip = [f"{place}\n{action.name} {text}" for place, text in zip(plane.places(cells), texts, strict=True)]
     base = plot_on(plane, plane.frame(cells, key=keys[chosen[cells]].tolist(), text=texts, tip=tip), steps)
@@ -150,23 +167,28 @@ def _named_cells(action: Axis, plane: Plane, chosen: Integers, steps: Steps, sca
     return chart
 
 
-def _bars(policy: PolicyFrame, slices: Slices, scales: Scales) -> Chart:
+def _bars(policy: PolicyFrame, slices: Slices, scales: Scales) -> Drawing:
     states = slices.panels[""]
     values, chosen = policy.values[states], policy.action.index[states]
-    keys, scale = _action_colours(policy.action, scales)
+    colours, ends = _action_colours(policy.action, scales), scales.extent("value", np.append(values, 0))
     actions = [*policy.action.labels(), "terminal"]
     names = list(map(written, slices.x.values.gather(slices.x.index[states])))
     texts = [f"{numeral(value)}  ·  {shortened(actions[at], 30)}" for value, at in zip(values, chosen, strict=True)]
-    frame = pl.DataFrame({"state": names, "value": values, "key": keys[chosen].tolist(), "text": texts})
-    base = plot(frame).encode(
-        alt.Y("state:N", title=None, scale=alt.Scale(domain=domain(names)), axis=alt.Axis(labelColor=INK))
-    )
-    lengths = alt.Scale(domain=scales.extent("value", np.append(values, 0)), nice=True)
-    bars = base.mark_bar(cornerRadiusEnd=2, height={"band": 0.75}).encode(
-        alt.X("value:Q", title=policy.value_name, scale=lengths), alt.Color("key:N", scale=scale, legend=None)
-    )
-    labels = base.mark_text(align="left", dx=8, fontSize=13, x="width").encode(text="text:N")
-    return (bars + labels).properties(width=WIDTH, height=30 * len(names))
+
+    def draw() -> Chart:
+        keys, scale = colours()
+        frame = pl.DataFrame({"state": names, "value": values, "key": keys[chosen].tolist(), "text": texts})
+        base = plot(frame).encode(
+            alt.Y("state:N", title=None, scale=alt.Scale(domain=domain(names)), axis=alt.Axis(labelColor=INK))
+        )
+        lengths = alt.Scale(domain=ends(), nice=True)
+        bars = base.mark_bar(cornerRadiusEnd=2, height={"band": 0.75}).encode(
+            alt.X("value:Q", title=policy.value_name, scale=lengths), alt.Color("key:N", scale=scale, legend=None)
+        )
+        labels = base.mark_text(align="left", dx=8, fontSize=13, x="width").encode(text="text:N")
+        return (bars + labels).properties(width=WIDTH, height=30 * len(names))
+
+    return draw
 
 
 def _line_figure(
@@ -175,29 +197,37 @@ def _line_figure(
     if not (axis := slices.x).is_numeric:
         slices = replace(slices, x=Axis.counting(f"{axis.name}, in the order listed", len(axis), axis.index))
     numbers = slices.x.values.to_numpy()
-    across = alt.Scale(domain=scales.extent("across", numbers[slices.x.index[slices.states]]), zero=False, nice=False)
-    up = alt.Scale(domain=scales.extent(name, values[slices.states]), zero=False, nice=True)
-    x = alt.X("at:Q", title=safe(slices.x.name), scale=across, axis=ticks(numbers))
-    y = alt.Y("value:Q", title=safe(quantity), scale=up, axis=ticks(values[slices.states]))
-    panels: dict[str, Chart] = {}
-    for key, plane in slices.planes(_MOST_POINTS).items():
-        rows = _points(plane, values[slices.panels[key]], quantity, is_action)
-        colour = line_colours("name:N", scales.names("series", plane.labels[1]), plane.y.name or None)
-        base = plot(with_widths(rows.drop("place", "text"), "value")).encode(x, colour)
+    planes, shown = slices.planes(_MOST_POINTS), values[slices.states]
+    plane = next(iter(planes.values()))  # they all have the same axes
+    across, up = scales.extent("across", numbers[slices.x.index[slices.states]]), scales.extent(name, shown)
+    series = scales.names("series", plane.labels[1])
+
+    def draw() -> Chart:
+        x_scale = alt.Scale(domain=across(), zero=False, nice=False)
+        y_scale = alt.Scale(domain=up(), zero=False, nice=True)
+        x = alt.X("at:Q", title=safe(slices.x.name), scale=x_scale, axis=ticks(numbers))
+        y = alt.Y("value:Q", title=safe(quantity), scale=y_scale, axis=ticks(shown))
+        colour, panels = line_colours("name:N", series(), plane.y.name or None), dict[str, Chart]()
         is_sparse = plane.shape[0] <= _MOST_DOTS
-        layers = [base.mark_line(interpolate="step" if is_action and not is_sparse else "linear").encode(y, LINE_WIDTH)]
-        if is_sparse:
-            layers.append(base.mark_circle(opacity=1).encode(y, DOT_SIZE))
-        if not plane.is_exact:
-            layers.insert(0, base.mark_area(opacity=0.2).encode(alt.Y("low:Q", title=safe(quantity)), y2="high:Q"))
-        chart = alt.layer(*layers, crosshair(rows, x, f"nearest{len(panels)}"))
-        panels[key] = chart.properties(width=WIDTH if len(slices.panels) == 1 else 240, height=HEIGHT)
+        for key, each in planes.items():
+            rows = _points(each, values[slices.panels[key]], quantity, is_action)
+            base = plot(with_widths(rows.drop("place", "text"), "value")).encode(x, colour)
+            line = base.mark_line(interpolate="step" if is_action and not is_sparse else "linear")
+            layers = [line.encode(y, LINE_WIDTH)]
+            if is_sparse:
+                layers.append(base.mark_circle(opacity=1).encode(y, DOT_SIZE))
+            if not each.is_exact:
+                layers.insert(0, base.mark_area(opacity=0.2).encode(alt.Y("low:Q", title=safe(quantity)), y2="high:Q"))
+            chart = alt.layer(*layers, crosshair(rows, x, f"nearest{len(panels)}"))
+            panels[key] = chart.properties(width=WIDTH if len(planes) == 1 else 240, height=HEIGHT)
+        return side_by_side(panels, 4)
+
     pooled = f"{'commonest action in' if is_action else 'mean of'} each {plane.block[0]:,} states"
     caption = sentences(
         "" if plane.is_exact else f"The line is the {pooled}, and the band their range.",
-        "Infinite values are left out." if np.isinf(values[slices.states]).any() else "",
+        "Infinite values are left out." if np.isinf(shown).any() else "",
     )
-    return Figure(name, title, side_by_side(panels, 4), caption, fluid=len(panels) == 1)
+    return Figure(name, title, draw, caption, fluid=len(planes) == 1)
 
 
 def _points(plane: Plane, values: Floats, quantity: str, is_action: bool) -> pl.DataFrame:
