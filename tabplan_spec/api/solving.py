@@ -73,8 +73,8 @@ def solve(
     task = Task(source if isinstance(source, Mdp) else as_spec(source), method, tolerance, criterion, at_step)
     if task.constraints:
         return ConstrainedSolution.of(constrained.solve(task, task.mdp.table, progress))
-    if evidence := task.mdp.evidence:
-        return LogSolution.of(held_out.solve(task, evidence, progress))
+    if log := task.mdp.logged_rows:
+        return LogSolution.of(held_out.solve(task, log, progress))
     return Solution.of(solution.solve(task, progress))
 
 

@@ -13,9 +13,9 @@ from tabplan_spec.core.problems import Place
 from tabplan_spec.core.progress import Progress
 from tabplan_spec.mdp.formats.gymnasium import SteppedEnvironment
 from tabplan_spec.mdp.tables import Names, Table
-from tabplan_spec.mdp.tables.evidence import Evidence
 from tabplan_spec.mdp.tables.graph import from_networkx, to_networkx
 from tabplan_spec.mdp.tables.grid import Map
+from tabplan_spec.mdp.tables.logged_rows import LoggedRows
 from tabplan_spec.mdp.tables.objective import checked_discount
 from tabplan_spec.mdp.tables.reshaping import unrolled
 from tabplan_spec.spec import Spec
@@ -258,7 +258,7 @@ class Mdp:
         return False
 
     @property
-    def evidence(self) -> Evidence | None:
+    def logged_rows(self) -> LoggedRows | None:
         """The logged transitions that it was estimated from."""
         return None
 

@@ -18,8 +18,8 @@ from tabplan_spec.mdp.base import KINDS, SpecMdp, Written
 from tabplan_spec.mdp.formats.gymnasium import DeclaredTable, SteppedEnvironment
 from tabplan_spec.mdp.from_python import FromPython
 from tabplan_spec.mdp.tables import Names, Table
-from tabplan_spec.mdp.tables.evidence import Evidence
 from tabplan_spec.mdp.tables.grid import Map, grid_table, read_map
+from tabplan_spec.mdp.tables.logged_rows import LoggedRows
 from tabplan_spec.mdp.tables.objective import settings, with_written_values
 from tabplan_spec.mdp.tables.reshaping import unrolled
 from tabplan_spec.mdp.tables.transitions import Transitions, from_named_rows
@@ -264,11 +264,11 @@ class FromLog(SpecMdp[mdps.LogMdp]):
         return self._estimated[0]
 
     @property
-    def evidence(self) -> Evidence:
+    def logged_rows(self) -> LoggedRows:
         return self._estimated[1]
 
     @cached_property
-    def _estimated(self) -> tuple[Table, Evidence]:
+    def _estimated(self) -> tuple[Table, LoggedRows]:
         from tabplan_spec.mdp.formats import log
 
         return with_polars(log.read, self.spec, self.written)

@@ -68,8 +68,8 @@ def _optimum(task: Task, table: Table, progress: Progress | None) -> Solution | 
     try:
         if task.constraints:
             return constrained.solve(task, table, progress)
-        if (evidence := task.mdp.evidence) and evidence.rare_as_logged:
-            return learning.learned(task, table, evidence.min_count, progress)
+        if (log := task.mdp.logged_rows) and log.rare_as_logged:
+            return learning.learned(task, table, log.min_count, progress)
         return Solution(table, task.optimum(table, progress), task.mdp.spec, 0.0)
     except SpecError as error:
         return error

@@ -17,7 +17,7 @@ from tabplan_spec.core.problems import SpecError
 from tabplan_spec.core.progress import Progress
 from tabplan_spec.jit.stopwatch import stopwatch
 from tabplan_spec.mdp.tables import Table
-from tabplan_spec.mdp.tables.evidence import Evidence
+from tabplan_spec.mdp.tables.logged_rows import LoggedRows
 from tabplan_spec.mdp.tables.reshaping import unrolled
 from tabplan_spec.solvers import dp
 from tabplan_spec.solvers.learning import LearnedSolution, learned, mixed, sparse_rows
@@ -55,13 +55,13 @@ class LogSolution(LearnedSolution):
         return figures | super().summary()
 
 
-def solve(task: Task, evidence: Evidence, progress: Progress | None = None) -> LogSolution:
-    min_count = evidence.min_count if evidence.rare_as_logged else 0
+def solve(task: Task, log: LoggedRows, progress: Progress | None = None) -> LogSolution:
+    min_count = log.min_count if log.rare_as_logged else 0
     with stopwatch(*task.libraries, "scipy.sparse", "scipy.special") as seconds:
         found = learned(task, task.mdp.table, min_count, progress)
         try:
             predicted = from_start(found.table, found.answer)
-            figures = _held_out_figures(_CrossValidation(task, evidence), min_count, predicted)
+            figures = _held_out_figures(_CrossValidation(task, log), min_count, predicted)
         except SpecError as error:
             warning = "The value shown is likely to be too good, as the policy could not be tried on unseen rows"
             figures = {"remarks": (f"{warning}: {error.problems[0].message}.",)}
@@ -79,14 +79,14 @@ class _Estimate(NamedTuple):
 
 
 def _held_out_figures(validation: "_CrossValidation", min_count: int, predicted: float) -> dict[str, Any]:
-    shown, evidence = validation.task.mdp.table.shown, validation.evidence
+    shown, log = validation.task.mdp.table.shown, validation.log
     own, logged = validation.held_out(validation.is_used, min_count), validation.logged()
     margin = validation.margin(own, own.influence)
     is_clear = abs(own.value - logged.value) > max(margin, validation.margin(own, own.influence - logged.influence))
     more = _gain_from_all_rows(own.value - logged.value, predicted - logged.value)
     low, high = sorted([shown(own.value - margin), shown(own.value + margin + more)])
     remarks = []
-    count = evidence.min_count if evidence.min_count > 1 else _CAUTIOUS_COUNT
+    count = log.min_count if log.min_count > 1 else _CAUTIOUS_COUNT
     if not min_count and (is_rare := validation.counts[validation.pair] < count).any():
         cautious = validation.held_out(validation.is_used | is_rare, count).value
         if cautious > own.value + validation.task.tolerance:
@@ -113,28 +113,28 @@ def _gain_from_all_rows(gained: float, predicted: float) -> float:
 
 
 class _CrossValidation:
-    def __init__(self, task: Task, evidence: Evidence) -> None:
-        self.task, self.evidence, table = task, evidence, task.mdp.table
-        count, self.periods = len(evidence.pair), table.horizon or 1
+    def __init__(self, task: Task, log: LoggedRows) -> None:
+        self.task, self.log, table = task, log, task.mdp.table
+        count, self.periods = len(log.pair), table.horizon or 1
         if self.periods > 1 and count * self.periods > _MOST_STEPS:
             raise table.place.error("over-limit", f"the rows times the periods are more than {_MOST_STEPS:,}")
         rng = np.random.default_rng(0)
-        order = np.argsort(evidence.pair * count + rng.permutation(count))
-        rows, self.pair, self.is_used = evidence.rows.select(order), evidence.pair[order], evidence.is_used[order]
+        order = np.argsort(log.pair * count + rng.permutation(count))
+        rows, self.pair, self.is_used = log.rows.select(order), log.pair[order], log.is_used[order]
         self.counts = np.bincount(self.pair)
-        episodes = None if evidence.episode is None else ranks(evidence.episode[order])
+        episodes = None if log.episode is None else ranks(log.episode[order])
         self.episode = None if episodes is None else rng.permutation(episodes.max() + 1)[episodes]
         self.steps = replace(
             table,
-            first_pair=run_starts(np.bincount(rows.state, minlength=len(evidence.states))),
+            first_pair=run_starts(np.bincount(rows.state, minlength=len(log.states))),
             action=rows.action.astype(np.uint32),
             reward=rows.reward,
             first_outcome=np.arange(count + 1, dtype=np.uint32),
             next_state=rows.next_state.astype(np.uint32),
             probability=np.ones(count),
             outcome_reward=None,
-            start=evidence.start,
-            states=evidence.states,
+            start=log.start,
+            states=log.states,
             discount=1.0 if task.criterion == "average" else table.discount,
             counts=None,
             has_sink=True,
@@ -199,10 +199,10 @@ class _CrossValidation:
             raise chain.place.error("unbounded-value", "on some of the log's rows, episodes never end")
         visits = np.nan_to_num(dp.occupancy(chain, always, criterion=self.task.criterion), posinf=0.0)[owner]
         errors = _temporal_differences(steps, found)
-        reach = visits.reshape(weights.shape) * weights
+        flow = visits.reshape(weights.shape) * weights
         spread = max(np.mean(errors**2), self.steps.reward.var())
-        hidden = spread * np.sum(reach.sum(axis=0) * (reach * self.in_state(weights**2)).sum(axis=0))
-        influence = (reach * errors.reshape(weights.shape)).sum(axis=0)
+        hidden = spread * np.sum(flow.sum(axis=0) * (flow * self.in_state(weights**2)).sum(axis=0))
+        influence = (flow * errors.reshape(weights.shape)).sum(axis=0)
         return _Estimate(value, influence, float(hidden), float(np.sum(visits * untested)))
 
     def margin(self, estimate: _Estimate, influence: Floats) -> float:

@@ -56,9 +56,8 @@ class _StochasticPolicy(Policy):
 
     def __getitem__(self, key: Key) -> Any:
         period, state = find(self._table, key)
-        chances = self._probability[period]
-        taken = {self._table.action_name(each): float(chances[each]) for each in self._table.pairs(state)}
-        taken = {action: chance for action, chance in taken.items() if chance}
+        probability, table = self._probability[period], self._table
+        taken = {table.action_name(pair): float(probability[pair]) for pair in table.pairs(state) if probability[pair]}
         return taken if len(taken) > 1 else super().__getitem__(key)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:

@@ -15,7 +15,7 @@ from tabplan_spec.core.spreadsheet.sheet import numbered
 from tabplan_spec.core.wording import first_few
 from tabplan_spec.mdp.formats.csv import MAY_MEAN_TERMINATED, check_only_amount
 from tabplan_spec.mdp.tables import Names, Space, Table, Variable
-from tabplan_spec.mdp.tables.evidence import Evidence
+from tabplan_spec.mdp.tables.logged_rows import LoggedRows
 from tabplan_spec.mdp.tables.names import look_alike_problem, look_alikes
 from tabplan_spec.mdp.tables.objective import UNIFORM_START, named, settings
 from tabplan_spec.mdp.tables.reachability import drop_pairs_into
@@ -40,7 +40,7 @@ class _Log:
     episode: NDArray[np.uint32] | None
 
 
-def read(spec: Spec, mdp: LogMdp) -> tuple[Table, Evidence]:
+def read(spec: Spec, mdp: LogMdp) -> tuple[Table, LoggedRows]:
     place = spec.place / "mdp"
     log = _log(spec, mdp)
     rows, is_end = log.rows, named(log.states, mdp.terminal, place / "terminal")
@@ -85,7 +85,7 @@ def read(spec: Spec, mdp: LogMdp) -> tuple[Table, Evidence]:
         notes=(_described(counts), *notes),
         **settings(spec),
     )
-    evidence = Evidence(
+    logged_rows = LoggedRows(
         rows=rows.select(~after_end),
         pair=log.pair[~after_end],
         episode=None if log.episode is None else log.episode[~after_end],
@@ -95,7 +95,7 @@ def read(spec: Spec, mdp: LogMdp) -> tuple[Table, Evidence]:
         min_count=mdp.min_count,
         rare_as_logged=as_logged,
     )
-    return without_states(table, ~is_state), evidence
+    return without_states(table, ~is_state), logged_rows
 
 
 def _log(spec: Spec, mdp: LogMdp) -> _Log:
@@ -176,7 +176,7 @@ def _coded(cells: pl.Series, variable: str, *, sink: bool) -> tuple[NDArray[np.u
 
 
 def _check_spellings(sheet: Sheet, names: Names, columns: dict[str, NDArray[np.uint32]]) -> None:
-    """In a log, a misspelt name splits the evidence without breaking any sum. The rarer spelling is blamed."""
+    """In a log, a misspelt name splits the logged_rows without breaking any sum. The rarer spelling is blamed."""
     variable = names.space.variables[0]
     for pair in look_alikes([str(label) for label in variable.labels or ()]):
         uses = {name: sum((cells == name).sum() for cells in columns.values()) for name in pair}

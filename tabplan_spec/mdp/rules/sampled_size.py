@@ -71,12 +71,12 @@ class SizeSample:
         self.episodes, self.count = np.zeros((_MOST_VISITS // length, length), np.int64), 0
         self.kept = np.zeros((_STATES_KEPT, 1 + len(self.factors)), np.int64)
         self._extend(0)  # compiles, before the clock starts
-        judged, fewest, deadline = 0, 0, time.process_time() + _MOST_SECONDS
+        checked, fewest, deadline = 0, 0, time.process_time() + _MOST_SECONDS
         for amount in slices():
             self._extend(1 + amount // length)
             is_last = self.count == len(self.episodes) or time.process_time() > deadline
-            if is_last or self.count > 3 * judged:
-                before, fewest, judged = fewest, self._judge(), self.count
+            if is_last or self.count > 3 * checked:
+                before, fewest, checked = fewest, self._check_limits(), self.count
                 if is_last or fewest < 1.5 * before:
                     return
 
@@ -102,7 +102,7 @@ class SizeSample:
             raise self.rules.error(self.sampler)
         self.count += len(more)
 
-    def _judge(self) -> int:
+    def _check_limits(self) -> int:
         """Returns the lower bound on the number of states."""
         self.seen, fewest = states_in(self.episodes[: self.count])
         instead = f"random episodes show that it has at least that many; {SAMPLE_INSTEAD}"

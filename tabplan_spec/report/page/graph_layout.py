@@ -15,9 +15,9 @@ _SPACING = 88
 _CLEARANCE = 7 + 7j
 """Between a box and an edge that passes it. That is more than half of `_PIXELS`, so an edge cannot cut a corner."""
 _PIXELS = 6
-"""Between the points of an edge that are checked, and along a square of the map of ink."""
+"""Between the points of an edge that are checked, and along a square of the grid that counts what is drawn."""
 _BENDS = np.linspace(-0.9, 0.9, 31)
-_LABEL_INK = 12
+_LABEL_COST = 12
 """Running over a label is as bad as running beside so many edges."""
 
 
@@ -99,7 +99,7 @@ class _Router:
         """Where no label may stand: the boxes, and the labels so far."""
         self._centre = self._middles.mean()
         reach = 2 * np.abs(self._middles - self._centre).max() + 200
-        self._ink = np.zeros((2 * int(reach / _PIXELS),) * 2, np.float32)
+        self._crowding = np.zeros((2 * int(reach / _PIXELS),) * 2, np.float32)
 
     def routes(self, links: Sequence[Link]) -> list[Route] | None:
         """None if some edge has no way round the boxes. Short edges have the least choice, and go first."""
@@ -119,7 +119,7 @@ class _Router:
         is_drawn = ~(source.covers(arcs) | target.covers(arcs))
         others = np.setdiff1d(np.arange(len(self._nodes)), link[:2])
         is_blocked = _inside(arcs, self._middles[others], self._halves[others] + _CLEARANCE).any(axis=1)
-        costs = (self._ink[self._squares(arcs)] * is_drawn).sum(axis=1) + 30 * _BENDS**2
+        costs = (self._crowding[self._squares(arcs)] * is_drawn).sum(axis=1) + 30 * _BENDS**2
         best: tuple[float, np.ndarray, complex] | None = None
         for arc in np.flatnonzero(~is_blocked & (is_drawn.sum(axis=1) > 3)).tolist():
             points = arcs[arc, is_drawn[arc]]
@@ -129,10 +129,10 @@ class _Router:
         if best is None:
             return None
         _, points, label_at = best
-        self._ink[self._squares(points[:, None] + _area(6 + 6j))] += 1
+        self._crowding[self._squares(points[:, None] + _area(6 + 6j))] += 1
         if link.text:
             half = label_half(link.text)
-            self._ink[self._squares(label_at + _area(half + 4 + 4j))] += _LABEL_INK
+            self._crowding[self._squares(label_at + _area(half + 4 + 4j))] += _LABEL_COST
             self._taken = np.append(self._taken[0], label_at), np.append(self._taken[1], half + 3 + 3j)
         return Route([*points[:-1:3].tolist(), complex(points[-1])], label_at)
 
@@ -142,12 +142,12 @@ class _Router:
             return 0, points[0]
         shares, half = np.linspace(0.2, 0.7, 11), label_half(text)
         places = points[(shares * len(points)).astype(int)]
-        costs = self._ink[self._squares(places[:, None] + _area(half))].sum(axis=1) + 4 * np.abs(shares - 0.45)
+        costs = self._crowding[self._squares(places[:, None] + _area(half))].sum(axis=1) + 4 * np.abs(shares - 0.45)
         costs[_inside(places, self._taken[0], self._taken[1] + half)] = np.inf
         return float(costs.min()), complex(places[costs.argmin()])
 
     def _squares(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        squares = (points - self._centre) / _PIXELS + len(self._ink) / 2 * (1 + 1j)
+        squares = (points - self._centre) / _PIXELS + len(self._crowding) / 2 * (1 + 1j)
         return squares.real.astype(int), squares.imag.astype(int)
 
 

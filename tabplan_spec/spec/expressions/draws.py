@@ -59,11 +59,11 @@ def draw(at: Builder, name: str, *arguments: Node, step: Node | None = None, wei
             return at.node("draw", ListOf(INT), _trials(at, first), _probabilities(at, last), value=name, reads="draw")
         case "negative_binomial":
             successes = at.between(at.real(first), ZERO, _FAR, _bad("$a successes", "from 0 to $c"))
-            return _drawn(at, name, successes, _chance_of_success(at, last))
+            return _drawn(at, name, successes, _success_probability(at, last))
         case "poisson":
             return _drawn(at, name, at.between(at.real(first), ZERO, _FAR, _bad("the mean $a", "from 0 to $c")))
         case "geometric":
-            return _drawn(at, name, _chance_of_success(at, first))
+            return _drawn(at, name, _success_probability(at, first))
         case "normal":
             mean = at.between(at.real(first), literal(-_FAR.value), _FAR, _bad("the mean $a", "from $b to $c"))
             return _rounded(at, name, mean, _not_negative(at, last, "sd"), step)
@@ -96,7 +96,7 @@ def as_probability(at: Builder, p: Node, outside: FaultMessage = _bad("the proba
     return at.between(at.real(p), literal(-PROBABILITY_ROUNDING), literal(1 + PROBABILITY_ROUNDING), outside)
 
 
-def _chance_of_success(at: Builder, p: Node) -> Node:
+def _success_probability(at: Builder, p: Node) -> Node:
     outside = _bad("the probability $a", "above 0 and at most 1")
     return least(at, at.between(at.real(p), _TINY, literal(1 + PROBABILITY_ROUNDING), outside), ONE)
 

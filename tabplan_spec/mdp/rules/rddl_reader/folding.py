@@ -105,12 +105,12 @@ def choice(at: Builder, test: Value, then: Value, otherwise: Value) -> Value:
         return then
     if then is True and otherwise is False:
         return at.truth(test)
-    if (first := _coin(then)) and (second := _coin(otherwise)):  # one draw, with no jump before it
+    if (first := _bernoulli_draw(then)) and (second := _bernoulli_draw(otherwise)):  # one draw, with no jump before it
         return at.truth(replace(first, args=(at.choose(at.truth(test), first.args[0], second.args[0]),)))
     return at.choose(at.truth(test), node_of(then), node_of(otherwise))
 
 
-def _coin(value: Value) -> Node | None:
+def _bernoulli_draw(value: Value) -> Node | None:
     """The draw, if the value is that of a Bernoulli distribution."""
     if isinstance(value, Node) and value.op == "!=" and value.args[1] is ZERO and value.args[0].op == "draw":
         return value.args[0] if value.args[0].value == "bernoulli" else None

@@ -11,7 +11,7 @@ from tabplan_spec.mdp.tables.transitions import Transitions
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Evidence:
+class LoggedRows:
     """States are numbered as in the whole log, which may have more of them than the table has. The last is the sink."""
 
     rows: Transitions
