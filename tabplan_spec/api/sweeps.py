@@ -90,7 +90,7 @@ def solve_points(
         found.summaries.append({"settings": settings, **solution.summary(), **measures, **values})
         if folder:
             with bars("Writing"):
-                folder.add(solution, settings)
+                folder.add(solution, settings, **measures)
         if on_solution:
             on_solution(solution, settings)
 

@@ -145,7 +145,7 @@ def solve(
         printing.print_json(found.as_data())
         return
     if sweep:
-        view.print()
+        view.print(found.summaries)
     elif found.last:
         print_solution(found.last, state, rows)
     if sweeps:

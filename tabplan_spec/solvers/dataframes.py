@@ -27,8 +27,7 @@ def state_frame(flat: FlatAnswer, value: str | None, *, actions: bool = True) ->
 
 def pair_frame(flat: FlatAnswer, value: str) -> pl.DataFrame:
     """A row for each action in each state."""
-    keys = [column.gather(flat.state_of_pair) for column in columns(flat.states)]
-    keys += [column.gather(flat.action) for column in columns(flat.actions)]
+    keys = _pair_columns(flat, slice(None))
     choice: dict[str, Column] = {"chosen": flat.is_chosen, "probability": flat.probability}
     return tidy(keys, {value: flat.action_values, "loss": flat.losses, **choice, "count": flat.counts})
 
@@ -39,11 +38,13 @@ def policy_frame(flat: FlatAnswer) -> pl.DataFrame:
         return state_frame(flat, None).filter(flat.chosen >= 0)
     taken = np.flatnonzero(flat.probability)
     taken = taken[np.lexsort((-flat.probability[taken], flat.state_of_pair[taken]))]
-    keys = [column.gather(flat.state_of_pair[taken]) for column in columns(flat.states)]
-    keys += [column.gather(flat.action[taken]) for column in columns(flat.actions)]
-    return tidy(
-        keys, {"probability": flat.probability[taken], "count": None if flat.counts is None else flat.counts[taken]}
-    )
+    counts = None if flat.counts is None else flat.counts[taken]
+    return tidy(_pair_columns(flat, taken), {"probability": flat.probability[taken], "count": counts})
+
+
+def _pair_columns(flat: FlatAnswer, pairs: NDArray[np.intp] | slice) -> list[pl.Series]:
+    states = [column.gather(flat.state_of_pair[pairs]) for column in columns(flat.states)]
+    return states + [column.gather(flat.action[pairs]) for column in columns(flat.actions)]
 
 
 def tidy(keys: list[pl.Series], figures: Mapping[str, Column]) -> pl.DataFrame:

@@ -38,9 +38,8 @@ class Folder:
             files[name] = f"{name}{suffix}.csv"
             append_rows(frame, self.draft / files[name])
         self.files += files.values()
-        figures = result.summary() | ({"measures": result.measures} if self.is_sweep else {})
         where = {**about, "settings": dict(settings), "suffix": suffix, "files": files}
-        self.results.append({**where, **figures, **_columns(result)})
+        self.results.append({**where, **result.summary(), **_columns(result)})
 
     def add_estimate(self, summary: Mapping[str, Any], settings: Mapping[str, Any]) -> None:
         """A simulated value has nothing to say of single states, so it goes in the index alone."""

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
-from tabplan_spec.core.problems import Place, SpecError, did_you_mean
+from tabplan_spec.core.problems import Place, did_you_mean
 from tabplan_spec.spec.expressions.evaluator import Evaluator
 from tabplan_spec.spec.expressions.syntax import free_names, parse
 from tabplan_spec.spec.spec import Spec
@@ -42,7 +42,7 @@ def _read(text: str, measures: Collection[str], spec: Spec, place: Place) -> Con
     for name in free_names(syntax.tree):
         if name.id not in measures and name.id not in spec.parameters:
             hint = did_you_mean(name.id, [*measures, *spec.parameters], how)
-            raise reader.error(name, "unknown-measure", f"there is no measure or parameter `{name.id}`", hint)
+            raise syntax.origin(name).error("unknown-measure", f"there is no measure or parameter `{name.id}`", hint)
     terms = _added(reader.terms(left), reader.terms(right), -1.0)
     limit = -terms.pop(_CONSTANT, 0.0)
     if not terms:
@@ -75,16 +75,13 @@ class _LinearReader(NamedTuple):
             case ast.BinOp(left, ast.Div(), right) if self.is_number(right) and self.number(right):
                 return _added({}, self.terms(left), 1 / self.number(right))
         message = "a constraint may only add measures up, and multiply or divide them by numbers"
-        raise self.error(node, "bad-constraint", message, "write a share as `lost <= 0.02 * demand`")
+        hint = "write a share as `lost <= 0.02 * demand`"
+        raise self.evaluator.syntax.origin(node).error("bad-constraint", message, hint)
 
     def is_number(self, node: ast.expr) -> bool:
         return not any(name.id in self.measures for name in free_names(node))
 
     def number(self, node: ast.expr) -> float:
         if not isinstance(value := self.evaluator.result(node, self.parameters), int | float):
-            raise self.error(node, "wrong-type", "expected a number here", None)
+            raise self.evaluator.syntax.origin(node).error("wrong-type", "expected a number here")
         return float(value)
-
-    def error(self, node: ast.expr, code: str, message: str, hint: str | None) -> SpecError:
-        syntax = self.evaluator.syntax
-        return syntax.place.error(code, message, hint, span=syntax.origin(node).span)

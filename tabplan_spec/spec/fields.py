@@ -148,7 +148,7 @@ class Section(BaseModel):
             elif kind == "missing" and key in map(meant_by, hints.values()):
                 yield (key,), None
             elif kind == "missing":
-                meaning = " ".join(cls.descriptions()[key].split()).removesuffix(".")
+                meaning = cls.descriptions()[key].removesuffix(".")
                 hint = f"add `{key}`: {meaning[:1].lower()}{meaning[1:]}"
                 yield (key,), Mistake("missing-key", f"`{key}` is missing", hint, on_key=True)
 
@@ -338,7 +338,10 @@ class FileReference(Section):
     """The sheet of a workbook; by default, the first."""
 
 
+MATRIX_KEYS = ("as", "normalise")
+
+
 def is_file(value: Any) -> bool:
     """Whether a value is written as a `FileReference`, or as one with the keys that only a parameter's can have."""
-    options = {"sheet", "as", "normalise"}
+    options = {"sheet", *MATRIX_KEYS}
     return isinstance(value, Mapping) and value.keys() - options == {"file"} and isinstance(value["file"], str)

@@ -8,6 +8,7 @@ from tabplan_spec.core.problems import Place, did_you_mean, file_error
 from tabplan_spec.core.writing import replacing_file
 from tabplan_spec.spec.reading import read_file
 from tabplan_spec.spec.scalars import texts_in
+from tabplan_spec.spec.spec import KEYS_WITH_A_PATH
 from tabplan_spec.spec.top_level import SCHEMA_TITLE, schema_text
 
 SCHEMA_FILE = "tabplan.schema.json"
@@ -67,7 +68,7 @@ def _contents(path: Path) -> bytes:
 
 def _needs(spec: Path) -> Iterator[Path]:
     for key, name in texts_in(read_file(spec, Limits()).data):
-        if key in ("mdp", "file", "path", "instance") and (FOLDER / name).is_file():
+        if key in ("mdp", *KEYS_WITH_A_PATH) and (FOLDER / name).is_file():
             yield spec.parent / name
             if name.endswith(".yaml"):
                 yield from _needs(spec.parent / name)

@@ -11,7 +11,7 @@ from typing import Any
 
 from tabplan_spec.core.problems import Key, Place, Problem, SpecError, did_you_mean
 from tabplan_spec.spec.agents import expanded
-from tabplan_spec.spec.fields import is_file
+from tabplan_spec.spec.fields import MATRIX_KEYS, is_file
 from tabplan_spec.spec.files import Files
 from tabplan_spec.spec.includes import included
 from tabplan_spec.spec.mdps import Change, MdpSpec
@@ -23,6 +23,8 @@ from tabplan_spec.spec.settings import Draft, Setting
 from tabplan_spec.spec.top_level import FORMAT, checked
 
 FILE_KEYS = ("mdp.path", "mdp.instance")
+KEYS_WITH_A_PATH = ("file", "path", "instance", *FILE_KEYS)
+"""Wherever one of these keys stands, its value may be the path of a file."""
 _FIXED = ("kind", "changes", "horizon")
 _NAME_KEYS = ("from", "action", "to", "start", "terminal", "target", "sheet", "title", "policy", "base")
 
@@ -222,7 +224,7 @@ class Spec:
     def _portable(self, value: Any, place: Place, path: tuple[Key, ...], name_of: Callable[[Path], str]) -> Any:
         if is_file(value):
             sheet = {} if value.get("sheet") is None else {"sheet": as_text(value["sheet"])}
-            options = {key: value[key] for key in ("as", "normalise") if key in value}
+            options = {key: value[key] for key in MATRIX_KEYS if key in value}
             return {"file": name_of(self.files.path(value["file"], place / "file").absolute()), **sheet, **options}
         if _is_believed_mdp(path) and value is not None:
             if isinstance(value, dict) and "mdp" not in value:

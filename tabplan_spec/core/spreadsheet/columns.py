@@ -82,8 +82,7 @@ class Columns:
 
 def column_lists(sheet: Sheet) -> dict[str, list[Any]]:
     """A list for each column. No key or sum would show that a row is missing or is one too many, so it is checked."""
-    if not len(sheet):
-        raise sheet.place.error("empty-file", "there are no rows under the header")
+    sheet.require_rows()
     _check_gaps(sheet)
     columns = Columns(sheet, sheet.headers)
     if (row := _totals_row(columns)) is not None:

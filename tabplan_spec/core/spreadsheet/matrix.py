@@ -15,8 +15,7 @@ _OWN_LABELS = "give each a label of its own: the first column labels the rows, a
 def matrix_rows(sheet: Sheet, normalise: bool) -> dict[Any, dict[Any, float]]:
     """Each row as a mapping by column. An empty cell is 0, unless the matrix writes its zeros elsewhere."""
     side, *headers = sheet.headers
-    if not len(sheet):
-        raise sheet.place.error("empty-file", "there are no rows under the header")
+    sheet.require_rows()
     top = replace(sheet, frame=pl.DataFrame({side: headers}), lines=pl.Series([sheet.header_line] * len(headers)))
     rows, columns = _labels(sheet, "row"), _labels(top, "column")
     cells = Columns(sheet, headers)

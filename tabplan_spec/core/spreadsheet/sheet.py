@@ -57,6 +57,10 @@ class Sheet:
             start = max(position.excerpt.find(cell, after), 0)
         return replace(position, column=start + 1, length=max(len(cell), 1))
 
+    def require_rows(self) -> None:
+        if not len(self):
+            raise self.place.error("empty-file", "there are no rows under the header")
+
     def has(self, column: str) -> bool:
         return column in self.headers or folded(column) in map(folded, self.headers)
 

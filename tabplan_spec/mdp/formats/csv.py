@@ -46,8 +46,7 @@ def read(spec: Spec, mdp: TableMdp | FileMdp) -> Table:
     if isinstance(mdp.terminal, dict) and set(sheet.headers) <= set(_COLUMNS[:4]):  # only terminal states pay
         sheet = replace(sheet, frame=sheet.frame.with_columns(reward=pl.lit("0")))
     amount = _amount_column(sheet, given, spec.is_stored)
-    if not len(sheet):
-        raise sheet.place.error("empty-file", "there are no rows under the header")
+    sheet.require_rows()
     spec.limits.check("outcomes", len(sheet), sheet.place)
     _check_endings(sheet, list(mdp.terminal))
     state, states = _numbered(pl.concat([sheet.names("from"), sheet.names("to")]))

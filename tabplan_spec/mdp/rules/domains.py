@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -86,13 +86,16 @@ class Domain:
 
         return at.share([codes], checked)
 
+    def out_of_range(self, hint: str) -> FaultMessage:
+        return FaultMessage("out-of-range", f"`{self.variable.name}` would be $a, outside its range $b..$c", hint)
+
     def _encode_one(self, at: Builder, value: Node) -> Node:
         name, labels = self.variable.name, self.variable.labels
         if self.between:
             return at.share([at.real(value)], lambda number: self._grid_code(at, number))
         if labels is None or self.is_bool:
             hint = "keep it inside with `min`, `max` or `clip`, rule the action out with `allowed`, or widen the range"
-            outside = FaultMessage("out-of-range", f"`{name}` would be $a, outside its range $b..$c", hint)
+            outside = self.out_of_range(hint)
             if self.is_bool:
                 outside = FaultMessage("out-of-range", f"`{name}` would be $a, and is true or false")
             return at.between(at.whole(value), at.data(self.low), at.data(self.high), outside)
@@ -119,7 +122,7 @@ class Domain:
             if self.between == "nearest":
                 code = OF_NUMBERS["round"].node(at, position)
             else:
-                code = at.share([OF_NUMBERS["floor"].node(at, position)], lambda below: _by_chance(at, position, below))
+                code = at.share([OF_NUMBERS["floor"].node(at, position)], partial(_rounded_at_random, at, position))
             low, high = at.data(self.low), at.data(self.high)
             is_inside = at.both(at.compare("<=", low, position), at.compare("<=", position, high))
             return at.require(is_inside, code, outside, number, at.data(points[0]), at.data(points[-1]))
@@ -139,7 +142,7 @@ def _position_among(at: Builder, points: Sequence[float], number: Node) -> Node:
     return at.share([at.node("bisect", INT, starts, number)], position)
 
 
-def _by_chance(at: Builder, position: Node, below: Node) -> Node:
+def _rounded_at_random(at: Builder, position: Node, below: Node) -> Node:
     """The whole number below the position or the one above, so that the mean is the position."""
     goes_up = draw(Builder(replace(at.origin, role="grid")), "bernoulli", operate(at, "-", position, below))
     return operate(at, "+", below, goes_up)

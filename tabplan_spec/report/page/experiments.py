@@ -22,6 +22,7 @@ from tabplan_spec.report.page.trees import tree_figure
 from tabplan_spec.report.page.variables import sweep_figures
 from tabplan_spec.report.views.experiments import (
     curves,
+    differences_among,
     of_arms,
     quantity_name,
     share_a_world,
@@ -31,7 +32,7 @@ from tabplan_spec.report.views.experiments import (
 )
 from tabplan_spec.report.views.numbers import span, spread, with_interval
 from tabplan_spec.report.views.slices import Focus
-from tabplan_spec.report.views.verdicts import outcome
+from tabplan_spec.report.views.verdicts import findings
 from tabplan_spec.report.views.wording import sentences, shortened, written_settings
 from tabplan_spec.solvers.solution import Task, solve
 from tabplan_spec.spec import slots
@@ -60,7 +61,7 @@ def experiment_page(results: Results, focus: Focus) -> Page:
         Section("The optimum", lambda: _unless_unreadable(_optimum(results, drawn[0])), brief=False),
         Section("Agents", lambda: _unless_unreadable(_agents(results, drawn)), brief=False),
     ]
-    title, found = results.title or "Experiment", outcome(results, arms)
+    title, found = results.title or "Experiment", findings(results, arms)
     return Page(title, results.description, _facts(results), sections, _source(results), found)
 
 
@@ -163,10 +164,9 @@ def _optimum(results: Results, arm: Arm) -> Iterator[Block]:
 
 def _comparison(results: Results, arms: Sequence[Arm]) -> Iterator[Block]:
     """`arms` are those that the reader has asked about."""
-    indices = [arm.index for arm in arms]
     yield from total_tables(results, arms, _MOST_ROWS, medians=True)
     yield Note("Figures are for one whole run; cut episodes are counted over all the runs.")
-    pairs = results.differences.filter(pl.col("ahead").is_in(indices), pl.col("behind").is_in(indices))
+    pairs = differences_among(results, arms)
     if len(pairs) > _MOST_PAIRS:
         pairs = pairs.unique("ahead", keep="first", maintain_order=True)
     if len(pairs := pairs.filter(pl.col("mean").is_finite(), quantity=pl.col("quantity").first())):

@@ -37,7 +37,7 @@ from tabplan_spec.report.views.wording import written_settings
 from tabplan_spec.solvers.solution import Solution
 from tabplan_spec.solvers.solution_folder import SOLUTION
 from tabplan_spec.spec import Spec
-from tabplan_spec.spec.spec import FILE_KEYS
+from tabplan_spec.spec.spec import KEYS_WITH_A_PATH
 
 _KEYS = {"settings", "suffix", "state_columns", "action_columns", "costs", "states", "method", "notes", "error_bound"}
 _KEYS |= {"start_state", "start_action", "start_value"}
@@ -152,7 +152,7 @@ def _without_folders(value: Any, key: str = "") -> Any:
         return {name: _without_folders(item, name) for name, item in value.items()}
     if isinstance(value, list):
         return [_without_folders(item, key) for item in value]
-    is_path = isinstance(value, str) and key in ("file", "path", "instance", *FILE_KEYS) and Path(value).is_absolute()
+    is_path = isinstance(value, str) and key in KEYS_WITH_A_PATH and Path(value).is_absolute()
     return Path(value).name if is_path else str(value) if isinstance(value, str) else value
 
 

@@ -47,9 +47,14 @@ def _print_part(part: RenderableType | TextTable | None) -> None:
         console().print(part, crop=False)
 
 
+def horizon_of(table: Table, spec: Spec | None) -> int | None:
+    """A table that has the period among its variables no longer says that there is a horizon."""
+    return table.horizon or (Mdp.from_spec(spec).declared_horizon if spec else None)
+
+
 def print_opening(spec: Spec | None, table: Table, is_average: bool, *facts: str) -> None:
     """The title, and a line on what was solved."""
-    horizon = table.horizon or (spec and Mdp.from_spec(spec).declared_horizon)
+    horizon = horizon_of(table, spec)
     about = [counted(table.own_state_count, "state")]
     if horizon:
         about.append(counted(horizon, "period"))

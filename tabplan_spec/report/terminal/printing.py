@@ -121,13 +121,15 @@ def print_written(paths: Iterable[Path]) -> None:
 
 
 def print_compiled(cache: Path, notes: Iterable[str]) -> None:
-    _print_unwrapped(f"The machine code is in {cache}")
-    for note in notes:
-        _print_unwrapped(f"note: {note}")
+    _print_with_notes(f"The machine code is in {cache}", notes)
 
 
 def print_converted(paths: Iterable[str], notes: Iterable[str]) -> None:
-    _print_unwrapped(f"Wrote {' and '.join(paths)}.")
+    _print_with_notes(f"Wrote {' and '.join(paths)}.", notes)
+
+
+def _print_with_notes(line: str, notes: Iterable[str]) -> None:
+    _print_unwrapped(line)
     for note in notes:
         _print_unwrapped(f"note: {note}")
 

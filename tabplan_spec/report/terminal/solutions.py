@@ -1,6 +1,6 @@
 """What `tabplan solve` prints: one solution in full, or how it moves over a sweep."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from rich.text import Text
 
 from tabplan_spec.core.wording import counted
 from tabplan_spec.mdp import Mdp
-from tabplan_spec.report.terminal.blocks import drawn, print_notes, print_opening, print_title, section
+from tabplan_spec.report.terminal.blocks import drawn, horizon_of, print_notes, print_opening, print_title, section
 from tabplan_spec.report.terminal.policy_maps import Window, action_chart, diagonals_legend, grid_cells, widest
 from tabplan_spec.report.terminal.printing import console, visible
 from tabplan_spec.report.views.constraints import constraint_tables, random_choice_table
@@ -79,7 +79,7 @@ class SweepView:
 
     def __init__(self, rows: int) -> None:
         self._rows, self._before = rows, list[FlatAnswer]()
-        self._summaries, self._changes = list[Summary](), list[str]()
+        self._changes: list[str] = []
         self._pictures: list[tuple[list[str], RenderableType]] = []
 
     def add(self, solution: Solution, settings: Mapping[str, Any]) -> None:
@@ -87,7 +87,6 @@ class SweepView:
         change, is_same = _change(self._before.pop(), flat) if self._before else ("", False)
         self._title, self._action = solution.spec.title if solution.spec else None, heading(table.actions)
         self._before.append(flat)
-        self._summaries.append({**solution.summary(), "measures": solution.measures, "settings": settings})
         self._changes.append(change)
         if is_same:
             self._pictures[-1][0].append(written_settings(settings))
@@ -95,9 +94,9 @@ class SweepView:
             is_shown = len(self._pictures) < _PICTURES and (flat.chosen >= 0).any()
             self._pictures.append(([written_settings(settings)], self._picture(solution, flat) if is_shown else ""))
 
-    def print(self) -> None:
+    def print(self, summaries: Sequence[Summary]) -> None:
         print_title(self._title)
-        section("", sweep_table(self._summaries, self._action, self._changes))
+        section("", sweep_table(summaries, self._action, self._changes))
         titled = [
             Group(Text(visible(" to ".join(dict.fromkeys([points[0], points[-1]]))), "bold"), picture, "")
             for points, picture in self._pictures
@@ -105,7 +104,7 @@ class SweepView:
         ]
         more = len(self._pictures) - _PICTURES
         section("", Columns(titled, padding=(0, 4)), f"and {more:,} more; --out writes them all" if more > 0 else None)
-        print_notes(notes_of(self._summaries))
+        print_notes(notes_of(summaries))
 
     def _picture(self, solution: Solution, flat: FlatAnswer) -> RenderableType:
         if (cells := grid_cells(solution.table, solution.spec)) is not None:
@@ -180,8 +179,7 @@ def _remarks(solution: Solution, flat: FlatAnswer) -> list[str]:
     table, remarks = solution.table, []
     if table.horizon is not None and (periods := flat.states.codes[-1, -1] + 1) < table.horizon:
         remarks.append(f"Only the first {counted(periods, 'period')} of {table.horizon:,} are shown; --out writes all.")
-    has_horizon = table.horizon or (solution.spec and Mdp.from_spec(solution.spec).declared_horizon)
-    is_undiscounted = table.discount == 1 and not has_horizon and solution.gain is None
+    is_undiscounted = table.discount == 1 and not horizon_of(table, solution.spec) and solution.gain is None
     if is_undiscounted and (table.reward[flat.tied] == 0).any():
         remarks.append("A tied action is as good for one step, but always taking it may go round in circles.")
     return remarks

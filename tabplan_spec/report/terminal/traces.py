@@ -1,5 +1,7 @@
 """What `trace` prints: a row for each step, and the agent's tables after the last."""
 
+from collections.abc import Sequence
+
 from rich import box
 from rich.table import Table
 from rich.text import Text
@@ -32,7 +34,8 @@ def _steps_table(steps: list[TracedStep], reward: str) -> Table:
         taken = step.transition
         reached = taken.next_state + (" (end)" if taken.ended else " (cut)" if taken.cut else "")
         cells = [str(number), taken.state, taken.action, f"{taken.reward:.6g}", reached]
-        changes = ["\n".join(map(visible, lines)) for lines in (_changes(step), _updates(step))][: len(change_headers)]
+        both = _change_lines(step.changes, _CHANGES_SHOWN), _updates(step)
+        changes = ["\n".join(map(visible, lines)) for lines in both[: len(change_headers)]]
         taus = [str(step.tau.get(state or taken.state, {}).get(action, "")) for state, action in columns]
         if step.world_changed:
             table.add_section()
@@ -51,17 +54,14 @@ def _tau_columns(steps: list[TracedStep]) -> list[tuple[str | None, str]]:
     return list(pairs) if len(pairs) <= _TAU_COLUMNS else list(actions) if len(actions) <= _TAU_COLUMNS else []
 
 
-def _changes(step: TracedStep) -> list[str]:
-    lines = [f"{name} {before:.4g} → {after:.4g}" for name, before, after in step.changes[:_CHANGES_SHOWN]]
-    hidden = len(step.changes) - _CHANGES_SHOWN
-    return [*lines, f"and {hidden:,} more"] if hidden > 0 else lines or ["none"]
-
-
 def _updates(step: TracedStep) -> list[str]:
-    updates = step.updates or []
-    lines = [f"Q({state}, {action}) {old:.4g} → {new:.4g}" for state, action, old, new in updates[:_UPDATES_SHOWN]]
-    hidden = len(updates) - _UPDATES_SHOWN
-    return [*lines, f"and {hidden:,} more, in --json"] if hidden > 0 else lines or ["none"]
+    changes = [(f"Q({state}, {action})", old, new) for state, action, old, new in step.updates or ()]
+    return _change_lines(changes, _UPDATES_SHOWN, ", in --json")
+
+
+def _change_lines(changes: Sequence[tuple[str, float, float]], most: int, where: str = "") -> list[str]:
+    lines = [f"{name} {old:.4g} → {new:.4g}" for name, old, new in changes[:most]]
+    return [*lines, f"and {len(changes) - most:,} more{where}"] if len(changes) > most else lines or ["none"]
 
 
 def _final_table(steps: list[TracedStep]) -> Table:

@@ -1,6 +1,6 @@
 """What a solution attains beside its value: its measures, the prices of its constraints, and its random choices."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -34,13 +34,16 @@ def trade_off_columns(summaries: Sequence[Mapping[str, Any]]) -> list[Column]:
     return [*totals, Column("shadow price", prices)]
 
 
+def random_choice(taken: Sequence[int], probability: np.ndarray, action_name: Callable[[int], str], most: int) -> str:
+    return first_few(taken, most, lambda pair: f"{action_name(pair)} ({percent(probability[pair])})")
+
+
 def random_choice_table(flat: FlatAnswer, probability: np.ndarray, most: int) -> TextTable:
     """The first `most` of the states in which the policy chooses at random."""
     states = np.unique(flat.state_of_pair[(probability > 0) & (probability < 1)])
 
     def choice(state: int) -> str:
-        taken = likeliest_first(flat.pairs(state), probability)
-        return first_few(taken, 4, lambda pair: f"{flat.action_name(pair)} ({percent(probability[pair])})")
+        return random_choice(likeliest_first(flat.pairs(state), probability), probability, flat.action_name, 4)
 
     return TextTable(
         words(heading(flat.states, "state"), [flat.states[state] for state in states[:most]]),

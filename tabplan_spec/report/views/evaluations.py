@@ -8,6 +8,7 @@ import numpy as np
 
 from tabplan_spec.core.arrays import Floats, row_keys
 from tabplan_spec.mdp.tables import Names, Table
+from tabplan_spec.report.views.constraints import random_choice
 from tabplan_spec.report.views.numbers import aligned, estimate_formatter, formatter, margin_of, number, percent
 from tabplan_spec.report.views.rankings import simulated_over
 from tabplan_spec.report.views.solutions import Summary, proof
@@ -115,8 +116,7 @@ def _choice(table: Table, probability: Floats, state: int) -> str:
         return table.action_name(taken[0])
     if len(taken) == len(table.pairs(state)) and np.ptp(probability[taken]) == 0:
         return "any, at random"
-    likeliest = ", ".join(f"{table.action_name(pair)} {probability[pair]:.0%}" for pair in taken[:2])
-    return f"{likeliest}, ..." if len(taken) > 2 else likeliest
+    return random_choice(taken, probability, table.action_name, 2)
 
 
 def _over_all_periods(states: Names, visits: Floats) -> tuple[Names, Floats]:

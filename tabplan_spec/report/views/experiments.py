@@ -187,6 +187,11 @@ def of_arms(arms: Sequence[Arm]) -> pl.Expr:
     return pl.col("arm").is_in([arm.index for arm in arms])
 
 
+def differences_among(results: Results, arms: Sequence[Arm]) -> pl.DataFrame:
+    indices = [arm.index for arm in arms]
+    return results.differences.filter(pl.col("ahead").is_in(indices), pl.col("behind").is_in(indices))
+
+
 def total_tables(results: Results, arms: Sequence[Arm], most: int, *, medians: bool = False) -> Iterator[TextTable]:
     """One for each quantity that ranks some arms, and one for the measures. A figure is for one whole run."""
     summary, groups = results.summary.to_dicts(), dict[str, list[Arm]]()

@@ -20,7 +20,7 @@ from tabplan_spec.solvers.dp.job import RELATIVE_TOLERANCE
 from tabplan_spec.solvers.flat_answer import FlatAnswer
 from tabplan_spec.solvers.policy_regions import Regions, common_ties, numbers_of
 from tabplan_spec.solvers.policy_visits import MOST_STATES, pair_shares
-from tabplan_spec.solvers.solution import Solution
+from tabplan_spec.solvers.solution import Solution, optimised
 from tabplan_spec.spec.jobs import Solve
 
 Summary = Mapping[str, Any]
@@ -49,8 +49,7 @@ def error_bound(summaries: Sequence[Summary], key: str = "start_error_bound") ->
 
 def ordinary_bound(solution: Solution) -> float:
     """The largest bound, but for those of huge values, which are right to more digits than are ever shown."""
-    values = solution.values if solution.answer.gain is None else solution.answer.gain[: len(solution.values)]
-    bounds = solution.error_bounds
+    values, bounds = optimised(solution.answer)[..., : solution.table.own_state_count], solution.error_bounds
     is_huge = (bounds > _DEFAULT_TOLERANCE) & (bounds <= RELATIVE_TOLERANCE * np.abs(values))
     return float(bounds.max(initial=0.0, where=~is_huge))
 

@@ -3,20 +3,25 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-import polars as pl
-
 from tabplan_spec.experiment import Arm, Results
-from tabplan_spec.report.views.experiments import Row, best_first, estimate_cells, quantity_name, share_a_world, verdict
+from tabplan_spec.report.views.experiments import (
+    Row,
+    best_first,
+    differences_among,
+    estimate_cells,
+    quantity_name,
+    share_a_world,
+    verdict,
+)
 from tabplan_spec.report.views.numbers import number, span
 from tabplan_spec.report.views.wording import OPTIMAL, sentences
 
 _MOST_NAMED = 4
 
 
-def outcome(results: Results, arms: Sequence[Arm]) -> list[str]:
+def findings(results: Results, arms: Sequence[Arm]) -> list[str]:
     """The main finding on these arms, and then the figures that give it a scale."""
-    summary, indices = results.summary.to_dicts(), [arm.index for arm in arms]
-    pairs = results.differences.filter(pl.col("ahead").is_in(indices), pl.col("behind").is_in(indices)).to_dicts()
+    summary, pairs = results.summary.to_dicts(), differences_among(results, arms).to_dicts()
     leads: dict[tuple[int, ...], Row] = {(row["ahead"], row["behind"]): row for row in pairs}
     worlds: dict[object, list[Arm]] = {}
     for arm in arms:

@@ -225,8 +225,7 @@ def _next(grounder: _Grounder, domain: Domain, ground: Ground) -> Node:
     code = at.number(node_of(grounder.value(*ground, is_next=True)))
     if ground[0].type != "int":
         return code
-    outside = FaultMessage("out-of-range", f"`{domain.variable.name}` would be $a, outside its range $b..$c", _OUTSIDE)
-    return at.between(code, literal(domain.low), literal(domain.high), outside)
+    return at.between(code, literal(domain.low), literal(domain.high), domain.out_of_range(_OUTSIDE))
 
 
 def _terminal(grounder: _Grounder, invariants: list[Node]) -> Node:
