@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,20 +45,24 @@ def interruptibly(call: Callable[[], Result]) -> Result:
     return outcome.result()
 
 
-class Threads(ThreadPoolExecutor):
+class Threads:
     """Threads of one job, so that a host may run many jobs at once, or fork. They start when first needed."""
 
-    def __init__(self) -> None:
-        super().__init__(cores())
+    _pool: ThreadPoolExecutor | None = None
+
+    def __enter__(self) -> Self:
+        return self
 
     def __exit__(self, *exception: object) -> None:
-        self.shutdown(wait=False)
+        if self._pool:
+            self._pool.shutdown(wait=False)
 
     def run(self, kernel: Callable[..., Result], over: Spans, *arguments: Any) -> list[Result]:
         """`kernel(*arguments, start, stop)` for each span. No span may read what another writes."""
         if len(over) == 1:
             return [kernel(*arguments, *over[0])]
-        others = [self.submit(kernel, *arguments, *span) for span in over[1:]]
+        self._pool = self._pool or ThreadPoolExecutor(cores())
+        others = [self._pool.submit(kernel, *arguments, *span) for span in over[1:]]
         results = [kernel(*arguments, *over[0])]
         for other, span in zip(others, over[1:], strict=True):  # on a busy machine a thread may not have begun
             results.append(kernel(*arguments, *span) if other.cancel() else other.result())

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tabplan_spec.core.arrays import Indices
-from tabplan_spec.jit import inline, kernel, unsigned
+from tabplan_spec.jit import compact_kernel, inline, unsigned
 from tabplan_spec.solvers.dp.rows import Rows, moves_of
 
 _UNSEEN, DONE = -1, 2**31 - 1
@@ -51,7 +51,7 @@ def unsplit(rows: Rows) -> tuple[Partition, Search]:
     return Partition(np.arange(rows.states - 1, -1, -1, dtype=np.uint32), label, end), search
 
 
-@kernel
+@compact_kernel
 def split(search: Search, parts: Partition, start: int, stop: int, most: int) -> int:
     """Split a run into components, each after all that it leads to, and with its states as they were finished.
 
@@ -96,7 +96,7 @@ def split(search: Search, parts: Partition, start: int, stop: int, most: int) ->
     return placed
 
 
-@kernel
+@compact_kernel
 def lump_rest(search: Search, parts: Partition, placed: int) -> int:
     """After `split` has stopped short, place the states that go nowhere, and make one run of the others.
 

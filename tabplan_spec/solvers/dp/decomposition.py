@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from tabplan_spec.core.arrays import Floats, Indices, Integers, marked, run_members, run_starts
-from tabplan_spec.jit import kernel, signed, unsigned
+from tabplan_spec.jit import compact_kernel, signed, unsigned
 from tabplan_spec.jit.parallel import interruptibly
 from tabplan_spec.solvers.dp import auto, elimination
 from tabplan_spec.solvers.dp.components import Partition, Search, lump_rest, split, unsplit
@@ -103,7 +103,7 @@ def _take_turn(known: Known, sweeping: _Sweeping | None, start: int, pause: int)
         raise
 
 
-@kernel
+@compact_kernel
 def _solve_in_turn(known: Known, sweeping: _Sweeping | None, start: int, pause: int) -> tuple[int, int]:
     """Solve components from position `start` on. Returns where it stopped, and the most sweeps that one took.
 

@@ -111,15 +111,18 @@ def _sweep(
     bounds, widening, change, width, size = packed.bounds, -np.inf, 0.0, 0.0, 0.0
     one, pair, outcome = unsigned(1), unsigned(0), unsigned(0)
     for group in range(unsigned(count)):
-        low, high, chosen = -np.inf, -np.inf, pair
-        while pair < packed.first_pair[group + one]:
+        low, high, chosen, last_pair = -np.inf, -np.inf, pair, packed.first_pair[group + one]
+        while True:  # every group has a pair
             its_low, its_high = packed.reward[pair + pair], packed.reward[pair + pair + one]
             while outcome < packed.first_outcome[pair + one]:
-                its_low += packed.weight[outcome] * bounds[packed.next_state[outcome]]
-                its_high += packed.weight[outcome] * bounds[packed.next_state[outcome] + one]
+                after = unsigned(packed.next_state[outcome])
+                its_low += packed.weight[outcome] * bounds[after]
+                its_high += packed.weight[outcome] * bounds[after + one]
                 outcome += one
             chosen = pair if its_low > low else chosen
             low, high, pair = larger(low, its_low), larger(high, its_high), pair + one
+            if pair == last_pair:
+                break
         old_low, old_high = bounds[group + group], bounds[group + group + one]
         low, high = low - (share * abs(low) + margin), high + (share * abs(high) + margin)
         packed.chosen[group] = chosen if margin or low > old_low else packed.chosen[group]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tabplan_spec.jit import inline, kernel
+from tabplan_spec.jit import compact_kernel, inline
 from tabplan_spec.solvers.dp.known import Known, larger, on_leaving, smaller, store
 from tabplan_spec.solvers.dp.rows import EPSILON, outcomes_of, pairs_of
 
@@ -10,7 +10,7 @@ _MOST_VISITS = 10
 """How often, on average, the sweeps that look for ways out may visit a state."""
 
 
-@kernel
+@compact_kernel
 def solve_from_graph(known: Known, start: int, stop: int) -> bool:
     """The run may hold several components. Where staying for ever is allowed and possible, it is an exit worth 0."""
     staying = 0.0 if known.rows.discount == 1 and not known.must_end else -np.inf
