@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from tabplan_spec.core import forking as forking  # which has to be watching before any fork
+from tabplan_spec.core.garbage_collection import collector_paused as _collector_paused
 from tabplan_spec.core.version import __version__ as __version__
 
 # isort: off
@@ -48,7 +49,9 @@ if not TYPE_CHECKING:
     def __getattr__(name):
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        with _collector_paused():
+            globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return globals()[name]
 
     def __dir__():
         return __all__

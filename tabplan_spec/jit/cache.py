@@ -82,11 +82,13 @@ class KernelCache:
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         payload = read_cached(self._file(signature, context.codegen()))
-        return payload and compiler.CompileResult._rebuild(context, *payload)
+        return payload and compiler.CompileResult._rebuild(context, *payload, referenced_envs=())
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         if not compiled.library.has_dynamic_globals:
-            write_cached(self._file(signature, compiled.codegen), compiled._reduce())
+            # Callees touch no Python objects, so their environments are left out: each would import its module.
+            *payload, _environments = compiled._reduce()
+            write_cached(self._file(signature, compiled.codegen), payload)
 
     def _file(self, signature: Any, codegen: Any) -> Path:
         arguments, _ = sigutils.normalize_signature(signature)

@@ -3,7 +3,6 @@
 Our code counts no references, has no closures, and is inlined into its kernel. All that is here rests on that.
 """
 
-import gc
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +15,8 @@ from numba.core import codegen, compiler, ir, lowering, targetconfig, typed_pass
 from numba.core.compiler_machinery import register_pass
 from numba.core.datamodel import models
 from numba.extending import register_model
+
+from tabplan_spec.core.garbage_collection import collector_paused
 
 _PACKAGE = __name__.partition(".")[0]
 _NEEDLESS = (
@@ -154,27 +155,12 @@ class KernelCompiler(_Compiler):
         self.state.library = _Library(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.unrolls_loops = self.unrolls_loops
         self.state.library.enable_object_caching()
-        with _collector_paused(), _signatures_remembered():
+        with collector_paused(), _signatures_remembered():
             return super().compile_extra(function)
 
 
 class CompactCompiler(KernelCompiler):
     unrolls_loops = False
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """The garbage collector would go over the compiler's millions of live objects again and again."""
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_collecting:
-            if not gc.get_freeze_count():  # this pair makes them all old, so they wait for a full collection
-                gc.freeze()
-                gc.unfreeze()
-            gc.enable()
 
 
 @contextmanager
