@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-import tabplan_spec.jit
+import tabplan_spec
 from tabplan_spec.jit.cache import read_cached, write_cached
 
 HEADER = "from typing import NamedTuple\nfrom tabplan_spec.jit import inline, is_compiled, kernel, part\n"
@@ -28,7 +28,8 @@ PROGRAM = (
 
 def test_the_key_is_all_that_a_kernel_can_reach_and_no_more(tmp_path):
     package = tmp_path / "tabplan_spec"
-    shutil.copytree(Path(tabplan_spec.jit.__file__).parent, package / "jit")
+    for name in ("core", "jit"):
+        shutil.copytree(Path(tabplan_spec.__file__).parent / name, package / name)
     (package / "__init__.py").touch()
 
     def write(name, text):

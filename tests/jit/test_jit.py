@@ -66,7 +66,8 @@ def test_the_random_stream_is_splitmix64():
 
 def test_code_comes_from_the_cache_until_a_callee_is_edited(tmp_path):
     package = tmp_path / "tabplan_spec"
-    shutil.copytree(Path(tabplan_spec.__file__).parent / "jit", package / "jit")
+    for name in ("core", "jit"):
+        shutil.copytree(Path(tabplan_spec.__file__).parent / name, package / name)
     (package / "probe").mkdir()
     (package / "__init__.py").touch()
     header = "from tabplan_spec.jit import inline, is_compiled, kernel\n"
