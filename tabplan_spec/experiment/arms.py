@@ -49,6 +49,9 @@ class Arm:
     ranked_by: str | None = None
     """The quantity that ranks the arms of its world. A stored folder may have it only in its tables."""
 
+    def meets_a_change(self, real_steps: float) -> bool:
+        return bool(self.changes and real_steps >= self.changes[0])
+
 
 def chosen_labels(spec: Spec, wanted: str | Sequence[str] | None) -> list[str]:
     """The labels of the agents to run, in the spec's order."""

@@ -23,6 +23,10 @@ _ALWAYS_AFFORDABLE = 50_000_000
 """Steps, updates or multiplications: a few tenths of a second."""
 _WORK_TO_SOLVE_AN_OUTCOME = 50
 _SMALL_REWARD = 0.01
+_CHANGE_IN_ANOTHER_EPISODE = (
+    "the optimal policy would meet the change of the world in another episode than the agents, "
+    "so measure the runs in `steps` to compare them"
+)
 
 
 class World(NamedTuple):
@@ -36,16 +40,21 @@ class World(NamedTuple):
     """The steps and updates that its arms made."""
     is_listed: bool
     """Its agents needed the MDP's table, so building that is affordable."""
+    meets_a_change: bool
 
 
 def worlds_in(arms: Sequence[Arm], pools: Sequence[RunnerPool], samples: Sequence[Sample]) -> list[World]:
     worlds: dict[int, World] = {}
     for arm, sample in zip(arms, samples, strict=True):
         pool = pools[arm.point]
-        world = worlds.get(arm.world) or World(arm.world, pool.spec, pool.owns_mdp, 0, False)
+        world = worlds.get(arm.world) or World(arm.world, pool.spec, pool.owns_mdp, 0, False, False)
         work = int(sample.totals["real_steps"].sum() + sample.totals["updates"].sum())
         is_listed = needs_table(pool.spec.agents[arm.agent], pool.spec.experiment)
-        worlds[arm.world] = world._replace(work=world.work + work, is_listed=world.is_listed or is_listed)
+        worlds[arm.world] = world._replace(
+            work=world.work + work,
+            is_listed=world.is_listed or is_listed,
+            meets_a_change=world.meets_a_change or arm.meets_a_change(sample.totals["real_steps"].max()),
+        )
     return list(worlds.values())
 
 
@@ -71,8 +80,10 @@ def optima_later(worlds: Sequence[World], threads: int) -> Optima:
 
 
 def _optimal_pool(world: World) -> RunnerPool:
-    """The optimal policy's runners. Raises SpecError if solving or running would cost more than the agents did."""
+    """The optimal policy's runners. Raises SpecError if they would mislead, or cost more than the agents did."""
     spec, is_listed, budget = world.spec, world.is_listed, max(world.work, _ALWAYS_AFFORDABLE)
+    if world.meets_a_change and spec.experiment.length[0] == "episodes":
+        raise Place().error("no-optimum", _CHANGE_IN_ANOTHER_EPISODE)
     outcomes = budget // _WORK_TO_SOLVE_AN_OUTCOME // len(spec.phases())
     if not all(_has_at_most(outcomes, Mdp.from_spec(spec, at_step), is_listed) for at_step, _ in spec.phases()):
         raise Place().error("no-optimum", "solving this MDP would take longer than the runs did")

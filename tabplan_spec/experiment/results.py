@@ -29,10 +29,6 @@ _NEGATIVE_REGRET = (
     "A regret is below 0. The optimal policy is best for the MDP's own criterion, such as the discounted value; "
     "a run's total is undiscounted and stops where the run does, so another policy can collect more."
 )
-_CHANGE_BETWEEN_EPISODES = (
-    "No optimum is shown: the runs are measured in episodes, and the optimal policy would meet the change of the world "
-    "in another episode than the agents. To compare them, measure the runs in `steps`."
-)
 
 
 class TableSource(Protocol):
@@ -65,23 +61,20 @@ class Results:
     def spec(self) -> Spec:
         return self.source.spec
 
-    @cached_property
+    @property
     def notes(self) -> list[str]:
         """What a reader must be told: episodes that were cut, why there is no optimum, and the like."""
-        notes = [note for note in self.source.notes if note not in (_CHANGE_BETWEEN_EPISODES, _NEGATIVE_REGRET)]
-        if self.worlds_without_a_fair_optimum:
-            notes.append(_CHANGE_BETWEEN_EPISODES)
-        return [*notes, _NEGATIVE_REGRET] if (self.summary["regret_high"] < 0).any() else notes
+        return self.source.notes
 
     @cached_property
     def summary(self) -> pl.DataFrame:
         """A row for each arm: its counts, and the statistics of the quantity by which it is ranked."""
-        return self._with_fair_optimum(self.source.table("summary"))
+        return self.source.table("summary")
 
     @cached_property
     def totals(self) -> pl.DataFrame:
         """A row for each arm and quantity: the mean, its 95% interval, quantiles, the optimum and the regret."""
-        return self._with_fair_optimum(self.source.table("totals"))
+        return self.source.table("totals")
 
     @cached_property
     def differences(self) -> pl.DataFrame:
@@ -91,12 +84,12 @@ class Results:
     @cached_property
     def curves(self) -> pl.DataFrame:
         """A row for each arm, curve and checkpoint."""
-        return self._with_fair_optimum(self.source.table("curves"))
+        return self.source.table("curves")
 
     @cached_property
     def episodes(self) -> pl.DataFrame:
         """A row for each arm, quantity and episode, over the runs that finished that episode."""
-        return self._with_fair_optimum(self.source.table("episodes"))
+        return self.source.table("episodes")
 
     @cached_property
     def runs(self) -> pl.DataFrame:
@@ -109,23 +102,6 @@ class Results:
         from tabplan_spec.experiment.dataframes import setting_column
 
         return [setting_column(name) for name in self.arms[0].settings]
-
-    def meets_a_change(self, arm: Arm) -> bool:
-        return bool(arm.changes) and (self.runs.filter(arm=arm.index)["real_steps"] >= arm.changes[0]).any()
-
-    @cached_property
-    def worlds_without_a_fair_optimum(self) -> set[int]:
-        """A world changes at a step, so in a given number of episodes each policy has its own share of each phase."""
-        return {arm.world for arm in self.arms if arm.unit == "episodes" and self.meets_a_change(arm)}
-
-    def _with_fair_optimum(self, table: pl.DataFrame) -> pl.DataFrame:
-        if not self.worlds_without_a_fair_optimum:
-            return table
-        import polars as pl
-
-        is_fair = [arm.world not in self.worlds_without_a_fair_optimum for arm in self.arms]
-        compared = pl.col("^(optimum|regret|regret_low|regret_high)$")
-        return table.with_columns(pl.when(pl.Series(is_fair).gather(table["arm"])).then(compared))
 
     def spec_at(self, arm: Arm) -> Spec:
         return self.spec.at(list(self.spec.sweep())[arm.point])
@@ -168,7 +144,8 @@ class Fresh:
 
     @property
     def notes(self) -> list[str]:
-        return [*self._notes, *_cautions(self._arms, self._samples), *self.optima[1]]
+        notes = [*self._notes, *_cautions(self._arms, self._samples), *self.optima[1]]
+        return [*notes, _NEGATIVE_REGRET] if (self.table("summary")["regret_high"] < 0).any() else notes
 
     @cached_property
     def optima(self) -> Optima:

@@ -23,6 +23,7 @@ from tabplan_spec.report.page.variables import sweep_figures
 from tabplan_spec.report.views.experiments import (
     curves,
     differences_among,
+    meets_a_change,
     of_arms,
     quantity_name,
     share_a_world,
@@ -142,9 +143,8 @@ def _agents(results: Results, arms: Sequence[Arm]) -> Iterator[Block]:
 
 def _optimum(results: Results, arm: Arm) -> Iterator[Block]:
     """Not where the experiment itself could not solve the MDP, or was asked not to."""
-    if not (
-        results.totals.filter(arm=arm.index)["optimum"].count() or arm.world in results.worlds_without_a_fair_optimum
-    ):
+    is_no_baseline = arm.unit == "episodes" and meets_a_change(results, arm)
+    if not (results.totals.filter(arm=arm.index)["optimum"].count() or is_no_baseline):
         return
     spec = results.spec_at(arm)
     starts = [0, *arm.changes]

@@ -139,16 +139,20 @@ def _with_fair_optimum(results: Results, arms: Sequence[Arm], curve: Curve) -> C
     a change, and the optimal policy's before it.
     """
     rows, is_regret = curve.rows, curve.name == "regret"
-    if not rows["mean" if is_regret else "optimum"].count():
+    if not (is_regret or rows["optimum"].count()):
         return curve
-    if curve.unit == "episodes" and any(map(results.meets_a_change, arms)):
-        rows = rows.with_columns(optimum=pl.lit(None, pl.Float64))
+    if curve.unit == "episodes" and any(meets_a_change(results, arm) for arm in arms):
+        rows = rows.clear() if is_regret else rows.with_columns(optimum=pl.lit(None, pl.Float64))
         why = "The optimal policy is not drawn, because it would meet the change in another episode than the agents."
         return replace(curve, rows=rows, caption=sentences(curve.caption, why))
     lead = -rows["mean"] if is_regret else direction(arms[0], curve.name) * (rows["mean"] - rows["optimum"])
     if curve.name in EXACT_CURVES or not (lead > 1e-9 * rows["mean"].abs()).any():
         return curve
     return replace(curve, caption=sentences(curve.caption, PASSING_THE_OPTIMUM))
+
+
+def meets_a_change(results: Results, arm: Arm) -> bool:
+    return arm.meets_a_change(results.runs.filter(arm=arm.index)["real_steps"].to_numpy().max())
 
 
 def by_checkpoint(results: Results, arms: Sequence[Arm], name: str) -> Curve:
