@@ -38,7 +38,8 @@ def cache_folder() -> Path:
 
 def cache_file(module: str, variant: str, codegen: Any, arguments: Iterable[Any] = ()) -> Path:
     """The file for one variant of the code that `module` makes, for arguments of these Numba types."""
-    source = _source_digest(frozenset({module, *_modules_of_parts(arguments)}))
+    # A plain function may be compiled from another module, and then its own does not import the compiler.
+    source = _source_digest(frozenset({module, f"{__package__}.decorators", *_modules_of_parts(arguments)}))
     libraries = (sys.version, numba.__version__, llvmlite.__version__, np.__version__)
     toolchain = (libraries, numba.config.BOUNDSCHECK, codegen.magic_tuple())
     key = hashlib.sha256(repr((source, toolchain, variant)).encode()).hexdigest()[:32]

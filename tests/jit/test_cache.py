@@ -36,9 +36,9 @@ def test_the_key_is_all_that_a_kernel_can_reach_and_no_more(tmp_path):
         (package / name).parent.mkdir(parents=True, exist_ok=True)
         (package / name).write_text(f"{HEADER}{text}\n")
 
-    def ask():
+    def ask(program=PROGRAM):
         environment = os.environ | {"TABPLAN_CACHE": str(tmp_path / "cache")}
-        done = subprocess.run([sys.executable, "-Bc", PROGRAM], cwd=tmp_path, env=environment, capture_output=True)
+        done = subprocess.run([sys.executable, "-Bc", program], cwd=tmp_path, env=environment, capture_output=True)
         return done.stdout.decode().strip() or done.stderr.decode()
 
     for name, text in MODULES.items():
@@ -50,6 +50,13 @@ def test_the_key_is_all_that_a_kernel_can_reach_and_no_more(tmp_path):
     assert ask() == "False 12"
     write("four/parts.py", MODULES["four/parts.py"].replace("10", "20"))
     assert ask() == "False 22"
+
+    (package / "plain.py").write_text("def seven(): return 7")
+    program = "from tabplan_spec import jit, plain; ask = jit.kernel(plain.seven); print(jit.is_compiled(ask), ask())"
+    assert ask(program) == "False 7"
+    with (package / "jit" / "cache.py").open("a") as file:
+        file.write("# A later release, whose entries may have another form.")
+    assert ask(program) == "False 7"
 
 
 @pytest.mark.parametrize(
