@@ -146,6 +146,14 @@ class Mdp:
         return True
 
     @property
+    def has_end_values(self) -> bool:
+        """Whether a terminal state has a value of its own, or a final reward is paid at the horizon."""
+        if self.rules:
+            return self.rules.form.final_reward is not None
+        amounts = (self.table.terminal_values, self.table.final_reward) if self.can_list else ()
+        return any(each is not None and each.any() for each in amounts)
+
+    @property
     def is_built(self) -> bool:
         return self._table is not None
 

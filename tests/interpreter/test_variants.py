@@ -148,3 +148,26 @@ def test_the_new_models_grow_and_are_saved(tmp_path, keys):
     for step in steps[450:]:
         resumed.observe(*step)
     assert resumed.action_values() == whole.action_values()
+
+
+WON = {
+    "kind": "table",
+    "start": "s",
+    "terminal": {"won": 8},
+    "transitions": [{"from": "s", "action": "x", "to": "won"}],
+}
+SOLD = {"kind": "rules", "horizon": 1, "state": {"n": "0..1"}, "action": {"a": ["x"]}, "start": {"n": 0}}
+SOLD |= {"next": {"n": 1}, "reward": 0, "final_reward": "8 * n"}
+
+
+@pytest.mark.parametrize("mdp", [WON, SOLD])
+@pytest.mark.parametrize("preset", ["q-learning", "rollout"])
+def test_an_end_that_the_mdp_has_discounted_is_refused_under_another_discount(mdp, preset):
+    def decided(discount):
+        agents = {"a": {"preset": preset, "discount": 0.5} | ({"step_size": 1} if preset == "q-learning" else {})}
+        spec = tp.load({"tabplan": 1, "mdp": mdp | {"discount": discount}, "agents": agents})
+        return tp.decide(tp.agent(spec, "a").train(episodes=1))
+
+    assert list(decided(0.5).values.values()) == [4]
+    with pytest.raises(tp.SpecError, match=r"discounts by 0\.5, but .* by the MDP's 1, so"):
+        decided(1)

@@ -241,6 +241,7 @@ class _Checks:
             yield from self.initial_values(mdp)
         if (believed := believed_mdp(self.config, mdp)) is not mdp:
             yield from raised_by(check_belief, mdp, believed, needs_listing, self.place / "model")
+        yield from self.discount(mdp, believed)
         if mdp.simulator:
             yield from self.on_simulator()
         elif not mdp.can_list:
@@ -249,6 +250,18 @@ class _Checks:
             yield from self.on_rules(mdp.rules)
         else:
             yield from self.on_table(mdp)
+
+    def discount(self, true: Mdp, believed: Mdp) -> Iterator[Problem]:
+        """The last reward of an episode includes the value of its end, which the MDP has discounted already."""
+        seen = [believed] if isinstance(self.agent.learn, slots.Nothing) else [believed, true]
+        discount = discount_of(self.config, true)
+        for mdp in [each for each in seen if each.has_end_values and each.discount != discount][:1]:
+            message = (
+                f"this agent discounts by {discount:g}, but the values of terminal states and any final reward are "
+                f"discounted by the MDP's {mdp.discount:g}, so the agent's values would be wrong"
+            )
+            hint = "give both the same `discount`, or pay those amounts as the rewards of an episode's last step"
+            yield self._mdp_problem(("model",) if self.agent.discount is None else ("discount",), message, hint)
 
     def initial_values(self, mdp: Mdp) -> Iterator[Problem]:
         if mdp.simulator or self.spec is None:
