@@ -24,12 +24,12 @@ from tabplan_spec.engine.lookahead.model_access import (
     set_draws,
 )
 from tabplan_spec.engine.lookahead.search_tree import ROOT, Tree
-from tabplan_spec.engine.lookahead.simulation import Simulation
+from tabplan_spec.engine.lookahead.simulation import PlayOut, Simulation, discounted
 from tabplan_spec.engine.lookahead.state_graph import END, StateGraph
 from tabplan_spec.engine.protocols import NONE
-from tabplan_spec.jit import inline, part, signed, unsigned
+from tabplan_spec.jit import part, signed, unsigned
 from tabplan_spec.jit.programs import COUPLED, MEDIAN, Words
-from tabplan_spec.jit.rng import scramble
+from tabplan_spec.jit.rng import Rng, scramble
 
 PROGRESS = np.dtype(
     [
@@ -46,6 +46,9 @@ PROGRESS = np.dtype(
     ],
     align=True,
 )
+PLAYOUT = np.dtype(
+    [("total", "f8"), ("weight", "f8"), ("steps", "i8"), ("repeats_first", "?"), ("has_median_draws", "?")], align=True
+)
 NOVELTY_SLOTS = 1 << 14
 _FIRST_SWEEP_SIZE = 32
 _EPSILON = 0.15
@@ -57,13 +60,34 @@ _LAST_SWEEP = 0.8
 _TIE = 1e-9
 
 
-@inline
-def _discounted(weight: float, discount: float, steps: int) -> tuple[float, float]:
-    """The sum of the weights of some steps, of which the first has `weight`; and the weight of the step after them."""
-    if steps == 1 or discount == 1:
-        return weight * steps, weight * discount
-    decay = discount ** float(steps)
-    return weight * (1 - decay) / (1 - discount), weight * decay
+@part
+class GraphBase(NamedTuple):
+    """The policy of a graph's playouts. It also adds up their rewards at the graph's own discount."""
+
+    policy: Base
+    discount: float
+    drops_period: bool
+    """A row ends with a period that has no bearing on a step. It is held at 0, so that all periods share nodes."""
+    playout: NDArray[Any]
+    """[1] of PLAYOUT."""
+
+    def choose_action(self, agent: Agent, model: SearchModel, state: Words, rng: Rng) -> int:
+        if self.playout[0].repeats_first:
+            return model.action_after(agent, state, NONE)
+        return self.policy.choose_action(agent, model, state, rng)
+
+    def on_playout_step(self, state: Words, reward: float, out: Words, ended: bool, left: int) -> int:
+        """With median draws, a state that leads to itself would do so to the end, so that is paid at once."""
+        now = self.playout[0]
+        self.drop_period(out)
+        repeats = left if now.has_median_draws and not ended and are_equal(state, out) else 1
+        span, now.weight = discounted(now.weight, self.discount, repeats)
+        now.total, now.steps = now.total + span * reward, now.steps + repeats
+        return repeats
+
+    def drop_period(self, state: Words) -> None:
+        if self.drops_period:
+            state[len(state) - 1] = 0
 
 
 @part
@@ -80,7 +104,7 @@ class NoListing(NamedTuple):
 class GraphSearch(NamedTuple):
     graph: StateGraph
     simulation: Simulation
-    base: Base
+    base: GraphBase
     budget: SearchBudget
     listing: OutcomeSource
     listed: OutcomeStack
@@ -88,8 +112,6 @@ class GraphSearch(NamedTuple):
     merges: bool
     has_medians: bool
     """The model can take a step with no chance in it: rules can put each draw at its median."""
-    drops_period: bool
-    """A row ends with a period that has no bearing on a step. It is held at 0, so that all periods share nodes."""
     width: int
     """The most nodes that the search around a new state visits."""
     most_induction: int
@@ -121,7 +143,7 @@ class GraphSearch(NamedTuple):
         start, nodes = now.root, self.graph.node_count()
         if not is_sweep:
             start, length = self.descend(agent)
-        self.spread_from(agent, start, length, is_sweep)
+        self.expand_from(agent, start, length, is_sweep)
         for each in range(length - 1, -1, -1):
             self.graph.back_up(self.path[each])
         if is_sweep:
@@ -186,7 +208,7 @@ class GraphSearch(NamedTuple):
                 best = each if edges[unsigned(each)].value > edges[unsigned(best)].value else best
         return best
 
-    def spread_from(self, agent: Agent, start: int, level: int, is_sweep: bool) -> None:
+    def expand_from(self, agent: Agent, start: int, level: int, is_sweep: bool) -> None:
         """Expand nodes breadth first, and back them up in reverse.
 
         Around a new state it keeps to novel ones. Every other sweep may pass through one state in a row that is not
@@ -291,12 +313,8 @@ class GraphSearch(NamedTuple):
         set_draws(model, draws)
         state, outcome.probability = self.graph.states[unsigned(number)], 1.0
         outcome.reward, outcome.ended = model.simulate_step(agent, state, action, self.listed.states[0], rng)
-        self.drop_period(self.listed.states[0])
+        self.base.drop_period(self.listed.states[0])
         return bool(rng.word[0] == word)
-
-    def drop_period(self, state: Words) -> None:
-        if self.drops_period:
-            state[len(state) - 1] = 0
 
     def record(self, agent: Agent, edge: int, state: Words, outcome: Any) -> int:
         """Add an outcome to an edge, and return its node. A sample whose state does not fit is left out."""
@@ -328,35 +346,24 @@ class GraphSearch(NamedTuple):
     def play_out(
         self, agent: Agent, start: Words, sample: int, repeats_first: bool, draws: int
     ) -> tuple[float, float, float]:
-        """Follow the base policy, or repeat the first action. With median draws, a state that recurs is paid at once.
+        """Follow the base policy, or repeat the first action.
 
-        Returns the return at the graph's discount, the return at the MDP's, and the sum of the latter's weights.
+        Returns the return at the graph's discount, the return at the agent's, and the sum of the latter's weights.
         """
-        simulation, model, rows = self.simulation, self.simulation.model, self.simulation.rows
-        action, step, ended = signed(NONE), 0, False
-        graph_total, graph_weight, total, weight, span = 0.0, 1.0, 0.0, 1.0, 0.0
+        simulation, progress, own = self.simulation, self.simulation.progress[0], self.base.playout[0]
         simulation.start(sample)
-        set_draws(model, draws)
-        copy_row(start, rows[0])
-        while step < simulation.depth - 1 and not ended and self.budget.spent(agent, 0) < 1:
-            state, out = rows[step & 1], rows[~step & 1]
-            if repeats_first:
-                chosen = model.action_after(agent, state, NONE)
-            else:
-                chosen = self.base.choose_action(agent, model, state, simulation.next_stream())
-            if chosen == NONE or not model.can_simulate(agent, state, chosen):
-                action = chosen
+        set_draws(simulation.model, draws)
+        progress.left = simulation.depth - 1 if self.budget.spent(agent, 0) < 1 else 0
+        progress.total, progress.weight, progress.leaf, own.total, own.weight, own.steps = 0.0, 1.0, 0.0, 0.0, 1.0, 0
+        own.repeats_first, own.has_median_draws = repeats_first, draws == MEDIAN
+        copy_row(start, simulation.rows[progress.left & 1])
+        while not PlayOut(self.base, False).evaluate(agent, simulation, self.budget.times[0].next_check):
+            if agent.clock[0].failed:
                 break
-            reward, ended = model.simulate_step(agent, state, chosen, out, simulation.next_stream())
-            self.drop_period(out)
-            agent.clock[0].simulated_steps += 1
-            repeats = simulation.depth - 1 - step if draws == MEDIAN and not ended and are_equal(state, out) else 1
-            graph_steps, graph_weight = _discounted(graph_weight, self.graph.discount, repeats)
-            steps, weight = _discounted(weight, agent.values.discount, repeats)
-            graph_total, total = graph_total + graph_steps * reward, total + steps * reward
-            span, step = span + steps, step + repeats
-        leaf = 0.0 if ended else simulation.leaf.evaluate(agent, model, rows[step & 1], action)
-        return graph_total + graph_weight * leaf, total + weight * leaf, max(span, 1.0)
+            if self.budget.spent(agent, 0) >= 1:
+                simulation.cut_short()
+        span = discounted(1.0, agent.values.discount, own.steps)[0]
+        return own.total + own.weight * progress.leaf, progress.total, max(span, 1.0)
 
     def spent(self, agent: Agent) -> float:
         return self.budget.spent(agent, self.simulation.progress[0].finished)
@@ -369,16 +376,16 @@ class GraphSearch(NamedTuple):
         """
         graph, now, discount = self.graph, self.progress[0], agent.values.discount
         root, highest = graph.nodes[now.root], -math.inf
-        is_induced = graph.is_bellman and graph.used[0].outcomes * now.left <= self.most_induction
-        if is_induced:
-            graph.induce(now.left - 1, discount)
+        by_induction = graph.is_bellman and graph.used[0].outcomes * now.left <= self.most_induction
+        if by_induction:
+            graph.backward_induction(now.left - 1, discount)
         graph.back_up(now.root)
         tree.nodes[ROOT].first_edge, tree.nodes[ROOT].edge_count = 0, root.edge_count
         tree.used[0].edges = root.edge_count
         for each in range(root.edge_count):
             edge, shown = graph.edges[root.first_edge + each], tree.edges[each]
             shown.action, shown.visits = edge.action, edge.visits + 1
-            shown.mean = graph.expected(edge, graph.layers[0], discount) if is_induced else edge.value
+            shown.mean = graph.expected(edge, graph.layers[0], discount) if by_induction else edge.value
             highest = max(highest, shown.mean)
         for each in range(root.edge_count):
             is_best = tree.edges[each].mean >= highest - _TIE * abs(highest)

@@ -12,7 +12,7 @@ from tabplan_spec.engine.lookahead.model_access import Base, Leaf, SearchModel, 
 from tabplan_spec.engine.lookahead.search_tree import Tree, add_return
 from tabplan_spec.engine.memory import workspace
 from tabplan_spec.engine.protocols import NONE
-from tabplan_spec.jit import part, signed, unsigned
+from tabplan_spec.jit import hook, inline, part, signed, unsigned
 from tabplan_spec.jit.programs import Words
 from tabplan_spec.jit.rng import Rng, scramble
 
@@ -20,6 +20,7 @@ PROGRESS = np.dtype(
     [
         ("total", "f8"),  # the return since leaving the tree
         ("weight", "f8"),  # the discount so far
+        ("leaf", "f8"),  # the value that completed `total`, before its discount
         ("left", "i8"),  # rewards still to count; NONE once `total` is complete
         ("stream", "u8"),  # of the next draw
         ("edge", "i8"),  # by which it left the tree; NONE between simulations
@@ -96,6 +97,21 @@ class LeafEvaluation(Protocol):
         """Put the value of the state where a simulation left the tree in its `total`. False means: call it again."""
 
 
+@inline
+def discounted(weight: float, discount: float, steps: int) -> tuple[float, float]:
+    """The sum of the weights of some steps, of which the first has `weight`; and the weight of the step after them."""
+    if steps == 1 or discount == 1:
+        return weight * steps, weight * discount
+    decay = discount ** float(steps)
+    return weight * (1 - decay) / (1 - discount), weight * decay
+
+
+@hook
+def on_playout_step(self: Base, state: Words, reward: float, out: Words, ended: bool, left: int) -> int:
+    """The policy's action has led to `out`. Returns how many of the steps that are `left` this one stands for."""
+    return 1
+
+
 @part
 class PlayOut(NamedTuple):
     """The return of following the base policy, completed by the simulation's `leaf` at its depth."""
@@ -114,10 +130,12 @@ class PlayOut(NamedTuple):
                 action = chosen
                 break
             reward, ended = model.simulate_step(agent, state, chosen, out, simulation.next_stream())
-            total, weight, steps = total + weight * reward, weight * agent.values.discount, steps + 1
-            left = NONE if ended else left - 1
+            repeats = on_playout_step(self.base, state, reward, out, ended, left)
+            span, weight = discounted(weight, agent.values.discount, repeats)
+            total, steps, left = total + span * reward, steps + 1, NONE if ended else left - repeats
         if left == 0 or action != NONE:
-            total += weight * simulation.leaf.evaluate(agent, model, simulation.rows[unsigned(left & 1)], action)
+            progress.leaf = simulation.leaf.evaluate(agent, model, simulation.rows[unsigned(left & 1)], action)
+            total += weight * progress.leaf
             clock.cut_simulations += self.is_capped and left == 0
             left = NONE
         progress.total, progress.weight, progress.left, clock.simulated_steps = total, weight, left, steps

@@ -25,7 +25,7 @@ NODE = np.dtype(
     [
         ("value", "f8"),  # by its latest backup; until it is expanded, by a playout
         ("leaf", "f8"),  # its value with no steps left
-        ("playout", "f8"),  # its playout's return, at the MDP's own discount
+        ("playout", "f8"),  # its playout's return, at the agent's own discount
         ("span", "f8"),  # that playout's steps, each counted by its discount
         ("mark", "i8"),  # of the latest walk that came here
         ("first_edge", "i4"),
@@ -166,8 +166,8 @@ class StateGraph(NamedTuple):
             cursor = signed(outcome.next)
         return float(total / edge.weight)
 
-    def induce(self, steps: int, discount: float) -> None:
-        """Backward induction: put each node's value with that many steps left in `layers[0]`.
+    def backward_induction(self, steps: int, discount: float) -> None:
+        """Put each node's value with that many steps left in `layers[0]`.
 
         A node that is not expanded is taken to earn its playout's return evenly over the playout's steps.
         """

@@ -1,6 +1,5 @@
 """Worlds that are sampled from their compiled rules, with a table beside them or with none."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from tabplan_spec.engine.lookahead.expectimax import LISTER, STACK, OutcomeStack
 from tabplan_spec.engine.lookahead.model_access import Base, SearchModel, copy_row
 from tabplan_spec.engine.memory import workspace
 from tabplan_spec.engine.protocols import NONE
+from tabplan_spec.engine.values import unless_failed
 from tabplan_spec.engine.worlds.table_world import TableWorld
 from tabplan_spec.jit import inline, kernel, part, signed, unsigned
 from tabplan_spec.jit.enumeration import OUT_OF_SPACE, Lister, list_outcomes
@@ -123,10 +123,7 @@ class FormulaLeaf(NamedTuple):
     sign: float
 
     def evaluate(self, agent: Agent, model: SearchModel, state: Words, action: int) -> float:
-        value = self.formula.value_in(state)
-        if math.isnan(value):
-            _failed(agent)
-        return self.sign * value
+        return self.sign * unless_failed(agent, self.formula.value_in(state))
 
 
 @workspace

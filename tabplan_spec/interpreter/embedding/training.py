@@ -33,20 +33,20 @@ def train(snapshot: Snapshot, steps: SupportsIndex | None, episodes: SupportsInd
     rng = Rng(np.array([world_seed if snapshot.world_stream is None else snapshot.world_stream], np.uint64))
     mode, position = Interaction(unit == "episodes", experiment.max_episode_steps, rng), np.zeros(1, POSITION)
     position["begun"], position["world_seed"] = True, world_seed
-    position["state"] = _handed_over(compiled, snapshot.expected)
+    position["state"] = _resumed(compiled, snapshot.expected)
     log = Log.empty(0, range(1), compiled.agent.clock[unit] + length, 0, len(compiled.mdp.measures))
     try:
         while compiled.advance(mode, log, position, Budget(1, SLICE)) != Status.DONE:
             pass
     finally:  # an agent that is stopped by Ctrl-C keeps what it has learned, and can go on
         has_begun = compiled.agent.clock["episode_steps"][0] > 0
-        snapshot.expected = _handed_over(compiled, position["state"].item(0) if has_begun else NONE)
+        snapshot.expected = _resumed(compiled, position["state"].item(0) if has_begun else NONE)
         snapshot.world_stream, snapshot.prepared = rng.word.item(0), snapshot.prepared and not length
 
 
-def _handed_over(compiled: CompiledAgent, state: int) -> int:
+def _resumed(compiled: CompiledAgent, state: int) -> int:
     """The state in which the episode goes on. If it cannot, it is cut."""
-    arrived = compiled.naming.hand_over(state)
+    arrived = compiled.naming.resume_in(state)
     if state != NONE and arrived == NONE:
         host_calls.cut_episode(compiled.agent, state)
     return arrived

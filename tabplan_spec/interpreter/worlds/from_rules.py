@@ -80,7 +80,7 @@ class RulesNaming(DeclaredNaming):
     def carry_over(self, name: str) -> int:
         return self.start_over(self._rules.codes_of(name))
 
-    def hand_over(self, state: int) -> int:
+    def resume_in(self, state: int) -> int:
         return self.start_over(None if state == NONE else tuple(self.recent[state].tolist()))
 
     def start_over(self, codes: Codes | None) -> int:

@@ -109,7 +109,7 @@ class SimulatorNaming(Naming):
             raise ValueError(f"state {name!r} has no action {key!r}; it has {list(actions[:12])}")
         return self._first_pair.item(state) + actions.index(key)
 
-    def hand_over(self, state: int) -> int:
+    def resume_in(self, state: int) -> int:
         return state if self.has_lasting_numbers else NONE
 
     def state_name(self, state: int) -> Any:

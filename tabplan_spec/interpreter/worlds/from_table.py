@@ -119,7 +119,7 @@ class EnvironmentNaming(TableNaming):
     def carry_over(self, name: str) -> int:
         return NONE  # a new environment knows nothing of the old one's episode
 
-    def hand_over(self, state: int) -> int:
+    def resume_in(self, state: int) -> int:
         return NONE  # the host has an environment of its own
 
     def state_name(self, state: int) -> str:

@@ -74,7 +74,7 @@ class Naming(ABC):
         """The state in which an episode goes on that was in `name` as this phase began; NONE if it cannot."""
         return NONE
 
-    def hand_over(self, state: int) -> int:
+    def resume_in(self, state: int) -> int:
         """As `carry_over`, where a host and the loop take turns to step. `state` is NONE between episodes."""
         return state
 
