@@ -67,6 +67,11 @@ def inline(function: Function) -> Function:
     return cast(Function, register_jitable(**_INLINE)(function))
 
 
+def subroutine(function: Function) -> Function:
+    """As `inline`, for a long function. A kernel holds one copy of its code, however many places call it."""
+    return cast(Function, register_jitable(**_INLINE | {"forceinline": False})(function))
+
+
 def part(cls: Class) -> Class:
     """Let kernels call a NamedTuple's public methods. Which class's method runs is settled at compile time.
 

@@ -7,7 +7,7 @@ from llvmlite import ir
 
 from tabplan_spec.jit import programs
 from tabplan_spec.jit.codegen import runtime
-from tabplan_spec.jit.codegen.distributions import KINDS, table_of
+from tabplan_spec.jit.codegen.distributions import table_finder
 from tabplan_spec.jit.codegen.function_builder import LIST, REAL, FunctionBuilder, Value
 from tabplan_spec.jit.programs import DRAW_LOG, HEAP, LOGGED_DRAWS, PAUSED_AT_DRAW, WORD
 from tabplan_spec.spec.expressions.datatypes import FLOAT
@@ -102,12 +102,11 @@ class SampledDraws:
         builder, numbers = self.builder, arguments[1:] if name == "uniform" else arguments
         if name == "categorical":
             numbers = [self.code.extract_value(arguments[0], field) for field in (0, 1)]
-        kind = WORD(KINDS.index(name))
+        memory, digits = builder.memory, WORD(0)
         if DISTRIBUTIONS[name].is_endless:
             *numbers, digits = numbers
-            kind = self.code.add(kind, self.code.mul(digits, WORD(len(KINDS))))
         a, b, c, *_ = [*(builder.convert(number, REAL) for number in numbers), REAL(0), REAL(0)]
-        table = builder.call(table_of, builder.memory, builder.memory, kind, a, b, c, inline=not self.is_large)
+        table = builder.call(table_finder(name), memory, memory, digits, a, b, c, inline=not self.is_large)
         self._require_found(table, arguments, node_number)
         return table
 
