@@ -16,7 +16,7 @@ import numpy as np
 
 from tabplan_spec.core.arrays import Floats
 from tabplan_spec.jit import programs
-from tabplan_spec.jit.decorators import compact_kernel, inline, part, signed, unsigned
+from tabplan_spec.jit.decorators import compact_kernel, inline, part, signed, subroutine, unsigned
 from tabplan_spec.jit.programs import FAULT, PAUSED_AT_DRAW, Words, run
 from tabplan_spec.jit.rng import scramble
 from tabplan_spec.jit.row_index import RowIndex
@@ -156,8 +156,8 @@ class Lister(NamedTuple):
         )
 
 
-@compact_kernel
-def list_outcomes(lister: Lister, groups: Words, state: Words, action: Words) -> int:
+@subroutine
+def enumerate_outcomes(lister: Lister, groups: Words, state: Words, action: Words) -> int:
     """The number of outcomes, or FAULT or OUT_OF_SPACE.
 
     `groups` has a row for each: the address of its code, and the stretch of it that never reads the action.
@@ -209,6 +209,10 @@ def list_outcomes(lister: Lister, groups: Words, state: Words, action: Words) ->
         lister.expected[0] = 0.0  # at discount 1, a fair bet must not gain its rounding error for ever
     kept.key[0] = groups[0, 0]
     return count
+
+
+list_outcomes = compact_kernel(enumerate_outcomes)
+"""The same, for Python to call."""
 
 
 @inline
@@ -273,9 +277,8 @@ def _list_group(
                 lister.work[0] += value_count
                 if value_count > len(lister.draw_probabilities) or lister.work[0] > lister.work[1]:
                     return OUT_OF_SPACE
-                table = memory[at + programs.PROBABILITIES :].view(np.float64)
-                for i in range(value_count):
-                    lister.draw_probabilities[i] = table[i]  # a copy, since a later draw may overwrite the table
+                for i in range(value_count):  # a copy, since a later draw may overwrite the table
+                    lister.draw_probabilities[i] = np.int64(memory[at + programs.PROBABILITIES + i]).view(np.float64)
             for option in range(value_count):
                 if lister.draw_probabilities[option] == 0.0:
                     continue

@@ -14,7 +14,7 @@ from tabplan_spec.engine.protocols import NONE
 from tabplan_spec.engine.values import unless_failed
 from tabplan_spec.engine.worlds.table_world import TableWorld
 from tabplan_spec.jit import inline, kernel, part, signed, unsigned
-from tabplan_spec.jit.enumeration import OUT_OF_SPACE, Lister, list_outcomes
+from tabplan_spec.jit.enumeration import OUT_OF_SPACE, Lister, enumerate_outcomes
 from tabplan_spec.jit.programs import DRAW_MODE, ENDED, FAULT, FAULT_NODE, GOES_ON, Formula, Sampler, Words
 from tabplan_spec.jit.rng import Rng
 from tabplan_spec.jit.row_index import RowIndex
@@ -149,7 +149,7 @@ class RuleOutcomes(NamedTuple):
         self, agent: Agent, model: RulesWorld, state: Words, action: int, stack: OutcomeStack, first: int, seed: int
     ) -> int:
         lister, sampler = self.lister, model.sampler
-        count = list_outcomes(lister, self.groups, state, sampler.actions[action])
+        count = enumerate_outcomes(lister, self.groups, state, sampler.actions[action])
         agent.clock[0].simulated_steps += lister.work[0]
         if count == OUT_OF_SPACE:
             return -LISTER

@@ -8,7 +8,7 @@ from tabplan_spec.core.arrays import Floats, Indices, run_members, run_starts
 from tabplan_spec.core.limits import Limits
 from tabplan_spec.core.progress import Progress
 from tabplan_spec.jit import compact_kernel, kernel, unsigned
-from tabplan_spec.jit.enumeration import OUT_OF_SPACE, Lister, Packing, list_outcomes
+from tabplan_spec.jit.enumeration import OUT_OF_SPACE, Lister, Packing, enumerate_outcomes, list_outcomes
 from tabplan_spec.jit.programs import ENDED, FAULT, Sampler, Words
 from tabplan_spec.jit.row_index import RowIndex, enlarged, number_rows
 from tabplan_spec.jit.time_slicing import slices
@@ -51,7 +51,13 @@ def explore(
     deepest: int,
     work: int,
 ) -> int:
-    """NEEDS_CAPACITY asks for space for one more pair, and for at[LISTED] more states and outcomes."""
+    """NEEDS_CAPACITY asks for space for one more pair, and for at[LISTED] more states and outcomes.
+
+    While nothing is `found`, it only lists the start's `groups`, which saves compiling the enumeration a second time.
+    """
+    if found.filled[0] == 0:
+        at[LISTED] = enumerate_outcomes(lister, groups, state[:0], state[:0])
+        return at[LISTED] if at[LISTED] < 0 else FINISHED
     while at[STATE] < found.filled[0]:
         if at[TURN] == 0:
             if at[STATE] == at[DEPTH_END]:
@@ -69,7 +75,7 @@ def explore(
             work -= 1 + len(allowed) // 16
         while at[TURN] < at[ALLOWED]:
             action, pair, first = allowed[at[TURN]], at[PAIRS], at[OUTCOMES]
-            count = at[LISTED] = list_outcomes(lister, groups, state, sampler.actions[action])
+            count = at[LISTED] = enumerate_outcomes(lister, groups, state, sampler.actions[action])
             if count < 0:
                 return count
             if (
@@ -130,14 +136,9 @@ class _Builder:
         self.at = np.zeros(DEPTH_END + 1, np.int64)
         self.probed_at, self.may_be_unbounded = 0, True
 
-        count = self._list(rules.groups("start"), _NOTHING, _NOTHING)
-        self.start = self.lister.probability[:count].copy()
-        first = np.concatenate([self.lister.successors[:count], self._packed(_NOTHING if seeds is None else seeds)])
-        self.found = RowIndex.empty(len(first) + _FIRST_CAPACITY, first.shape[1])
-        number_rows(self.found, first)
-        self.at[DEPTH_END] = self.found.filled[0]
+        self.found = RowIndex.empty(_FIRST_CAPACITY, self.lister.packing.word_count)
         self.rows = GrowingTable(
-            np.empty(len(self.found.rows), np.uint32),
+            np.empty(_FIRST_CAPACITY, np.uint32),
             np.empty(_FIRST_CAPACITY, np.uint32),
             np.empty((_FIRST_CAPACITY, len(self.form.totals))),
             np.empty(_FIRST_CAPACITY, np.uint32),
@@ -145,19 +146,24 @@ class _Builder:
             np.empty(_FIRST_CAPACITY),
             np.empty(_FIRST_CAPACITY if self.form.reward.is_random else 0),
         )
+        self.state, self.allowed = np.zeros(self.width, np.int64), np.zeros(len(self.form.action_codes), np.int64)
+
+        while self._explore(rules.groups("start"), 0) == OUT_OF_SPACE:
+            self.lister = rules.grown(self.lister)
+        count = self.at[LISTED]
+        self.start = self.lister.probability[:count].copy()
+        first = np.concatenate([self.lister.successors[:count], self._packed(_NOTHING if seeds is None else seeds)])
+        self._enlarge_states(len(first) + _FIRST_CAPACITY)
+        number_rows(self.found, first)
+        self.at[DEPTH_END] = self.found.filled[0]
 
     def build(self, progress: Progress | None) -> Table | None:
         """None if the table was to be stationary, and cannot be."""
-        state, allowed = np.zeros(self.width, np.int64), np.zeros(len(self.form.action_codes), np.int64)
-        deepest = self.form.horizon if self.is_stationary and self.form.horizon else -1
         work_slices, status = slices(), PAUSED
         while status != FINISHED:
             if status == PAUSED:  # a slice that was cut short says nothing about how long a whole one takes
                 work = next(work_slices)
-            parts = self.sampler, self.lister, self.groups, self.found, self.rows
-            status = explore(*parts, self.at, state, allowed, deepest, work)
-            if status == FAULT:
-                raise self.rules.error(self.lister)
+            status = self._explore(self.groups, work)
             if status == PAST_HORIZON:
                 return None
             self._refuse_if_too_large()
@@ -169,8 +175,15 @@ class _Builder:
                 progress(int(self.at[STATE]), int(self.found.filled[0]))
         return self._table()
 
-    def _list(self, groups: Words, state: Words, action: Words) -> int:
-        while (count := list_outcomes(self.lister, groups, state, action)) == OUT_OF_SPACE:
+    def _explore(self, groups: Words, work: int) -> int:
+        deepest = self.form.horizon if self.is_stationary and self.form.horizon else -1
+        parts = self.sampler, self.lister, groups, self.found, self.rows
+        if (status := explore(*parts, self.at, self.state, self.allowed, deepest, work)) == FAULT:
+            raise self.rules.error(self.lister)
+        return status
+
+    def _list(self, state: Words, action: Words) -> int:
+        while (count := list_outcomes(self.lister, self.groups, state, action)) == OUT_OF_SPACE:
             self.lister = self.rules.grown(self.lister)
         if count == FAULT:
             raise self.rules.error(self.lister)
@@ -193,11 +206,14 @@ class _Builder:
         unpack_states(self.lister.packing, rows, states)
         return states
 
+    def _enlarge_states(self, capacity: int) -> None:
+        self.found = enlarged(self.found, capacity)
+        _resize([self.rows.pairs_of_state], capacity)
+
     def _grow(self, outcomes: int) -> None:
         rows, states = self.rows, self.found.filled[0] + outcomes
         if states > len(self.found.rows):
-            self.found = enlarged(self.found, int(max(states, min(2 * states, 1.1 * self.limits.states))))
-            _resize([rows.pairs_of_state], len(self.found.rows))
+            self._enlarge_states(int(max(states, min(2 * states, 1.1 * self.limits.states))))
         if self.at[PAIRS] == len(rows.action):
             _resize([rows.action, rows.expected, rows.outcomes_of_pair], len(rows.action) * 3 // 2)
         if (needed := self.at[OUTCOMES] + outcomes) > len(rows.next_state):
@@ -227,7 +243,7 @@ class _Builder:
         for state in self._unpacked(waiting[rng.integers(len(waiting), size=_PAIRS_PROBED)]):
             action = actions[rng.integers(len(actions))]
             goes_on = self._returned("arrive", state, action) == 0 and self._returned("allowed", state, action) == 1
-            counts.append(self._list(self.groups, state, action) if goes_on else 0)
+            counts.append(self._list(state, action) if goes_on else 0)
             if (sum(counts) - max(counts)) * pairs / _PAIRS_PROBED > 2 * self.limits.outcomes:
                 return sum(counts) * pairs // len(counts)
         return 0
