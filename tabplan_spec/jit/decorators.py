@@ -1,4 +1,4 @@
-"""Decorators that compile with Numba: `kernel` for Python to call; `inline`, `part` and `hook` for kernels to call."""
+"""Decorators that compile with Numba: `kernel` is for Python to call, and the others are for kernels to call."""
 
 import functools
 import inspect

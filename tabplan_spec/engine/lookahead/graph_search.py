@@ -24,12 +24,12 @@ from tabplan_spec.engine.lookahead.model_access import (
     set_draws,
 )
 from tabplan_spec.engine.lookahead.search_tree import ROOT, Tree
-from tabplan_spec.engine.lookahead.simulation import PlayOut, Simulation, discounted
+from tabplan_spec.engine.lookahead.simulation import PlayOut, Simulation, discounted, playout_action
 from tabplan_spec.engine.lookahead.state_graph import END, StateGraph
 from tabplan_spec.engine.protocols import NONE
 from tabplan_spec.jit import part, signed, unsigned
 from tabplan_spec.jit.programs import COUPLED, MEDIAN, Words
-from tabplan_spec.jit.rng import Rng, scramble
+from tabplan_spec.jit.rng import scramble
 
 PROGRESS = np.dtype(
     [
@@ -71,10 +71,10 @@ class GraphBase(NamedTuple):
     playout: NDArray[Any]
     """[1] of PLAYOUT."""
 
-    def choose_action(self, agent: Agent, model: SearchModel, state: Words, rng: Rng) -> int:
+    def playout_action(self, agent: Agent, simulation: Simulation, state: Words) -> int:
         if self.playout[0].repeats_first:
-            return model.action_after(agent, state, NONE)
-        return self.policy.choose_action(agent, model, state, rng)
+            return simulation.model.action_after(agent, state, NONE)
+        return playout_action(self.policy, agent, simulation, state)
 
     def on_playout_step(self, state: Words, reward: float, out: Words, ended: bool, left: int) -> int:
         """With median draws, a state that leads to itself would do so to the end, so that is paid at once."""

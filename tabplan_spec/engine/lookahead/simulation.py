@@ -107,6 +107,11 @@ def discounted(weight: float, discount: float, steps: int) -> tuple[float, float
 
 
 @hook
+def playout_action(self: Base, agent: Agent, simulation: Simulation, state: Words) -> int:
+    return self.choose_action(agent, simulation.model, state, simulation.next_stream())
+
+
+@hook
 def on_playout_step(self: Base, state: Words, reward: float, out: Words, ended: bool, left: int) -> int:
     """The policy's action has led to `out`. Returns how many of the steps that are `left` this one stands for."""
     return 1
@@ -116,7 +121,8 @@ def on_playout_step(self: Base, state: Words, reward: float, out: Words, ended: 
 class PlayOut(NamedTuple):
     """The return of following the base policy, completed by the simulation's `leaf` at its depth."""
 
-    base: Base
+    base: Any
+    """A `Base`, or a part that has the two hooks above."""
     is_capped: bool
     """The depth is no part of the problem, so a simulation that reaches it is counted as cut."""
 
@@ -125,7 +131,7 @@ class PlayOut(NamedTuple):
         total, weight, left, steps, action = progress.total, progress.weight, progress.left, clock.simulated_steps, NONE
         while left > 0 and steps < pause_at:
             state, out = simulation.rows[unsigned(left & 1)], simulation.rows[unsigned(~left & 1)]
-            chosen = self.base.choose_action(agent, model, state, simulation.next_stream())
+            chosen = playout_action(self.base, agent, simulation, state)
             if chosen == NONE or not model.can_simulate(agent, state, chosen):
                 action = chosen
                 break
