@@ -248,6 +248,10 @@ def from_arrays(
         if not rows.shape[0] == len(reward) == len(state) == len(state if action is None else np.ravel(action)):
             raise _error("P, R, s_indices and a_indices must each have one row for each pair")
         state = _whole_numbers("s_indices", state, len(state), below=rows.shape[1])
+        if action is not None:
+            action = _whole_numbers("a_indices", np.ravel(action), len(state), below=2**31)
+            width = int(action.max(initial=0)) + 1
+            (options.get("limits") or Limits()).check("outcomes", width, Place(), "number the actions from 0")
     else:
         rows, width, layout = _stacked(P, layout)
         state, action = np.divmod(np.arange(rows.shape[0]), width)
@@ -256,14 +260,17 @@ def from_arrays(
     _check_feasible(state, offered, rows.shape[1])
     if not offered.all():
         rows, state, reward = rows[offered], state[offered], reward[offered]
-        action = None if action is None else np.ravel(action)[offered]
+        action = None if action is None else np.asarray(action)[offered]
     try:
         table = from_pairs(state, rows, reward, action_of_pair=action, **options)
     except SpecError as error:
         raise (error if s_indices is not None else _in_users_terms(error, state, action)) from None
+    if action is not None and len(table.actions) < width:  # an action that no state offers must not shift the others
+        numbers = table.actions.codes[table.action, 0].astype(np.uint32)
+        table = replace(table, action=numbers, actions=Names.numbered("action", width))
     if by_outcome is not None:
         listed = rows_of(table)
-        pair = listed.state.astype(np.int64) * width + table.actions.codes[listed.action, 0]
+        pair = listed.state.astype(np.int64) * width + listed.action
         table = replace(table, outcome_reward=table.shown(np.asarray(by_outcome[pair, listed.next_state], float)))
     return _with_ends(table, final_reward)
 

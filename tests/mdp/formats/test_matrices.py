@@ -41,6 +41,18 @@ def test_quantecons_two_forms_of_putermans_example():
     assert values(product) == pytest.approx([-60 / 7, -20]) and values(pairs) == pytest.approx([-60 / 7, -20])
 
 
+@pytest.mark.parametrize("as_pairs", [False, True])
+def test_an_action_that_no_state_offers_does_not_renumber_the_others(as_pairs):
+    Q, R = np.full((2, 3, 2), 0.5), np.array([[-np.inf, 1, 2], [-np.inf, 4, 3]])
+    given = (Q[:, 1:].reshape(4, 2), R[:, 1:].ravel()) if as_pairs else (Q, R)
+    indices = {"s_indices": [0, 0, 1, 1], "a_indices": [1, 2, 1, 2]} if as_pairs else {}
+    mdp = tp.Mdp.from_arrays(*given, discount=0, **indices)
+    assert np.asarray(tp.solve(mdp).policy).tolist() == [2, 1]
+    assert tp.evaluate(mdp, np.array([1, 1])).values == pytest.approx([1, 4])
+    assert tp.evaluate(mdp, np.array([[0, 0.5, 0.5], [0, 0, 1]])).values == pytest.approx([1.5, 3])
+    assert mdp.to_arrays()["R"].tolist() == R.tolist()
+
+
 def test_rewards_by_outcome_are_kept():
     table = tp.Mdp.from_arrays(FOREST, np.arange(18).reshape(2, 3, 3), discount=0.9).table
     assert table.outcome_reward.tolist() == [0, 1, 9, 3, 5, 12, 6, 8, 15]
