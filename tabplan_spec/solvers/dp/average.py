@@ -14,7 +14,7 @@ from tabplan_spec.mdp.tables import reachability
 from tabplan_spec.mdp.tables.reachability import Labels
 from tabplan_spec.solvers.dp import bellman
 from tabplan_spec.solvers.dp.decomposition import by_components
-from tabplan_spec.solvers.dp.gains import Gains, narrowing_gains
+from tabplan_spec.solvers.dp.gains import Gains, corrected_gains
 from tabplan_spec.solvers.dp.job import Job, Solved, allowed_error, between
 from tabplan_spec.solvers.dp.quotient import merge
 from tabplan_spec.solvers.dp.rows import Rows, following, keeping
@@ -75,7 +75,7 @@ def _best_gains(rows: Rows, job: Job) -> _Settled | None:
     label, inside = reachability.end_components(rows, np.ones(len(rows.reward), bool))
     if not inside.any():
         return None
-    within = deque(narrowing_gains(rows, label, inside, replace(job, tolerance=job.tolerance / 256)), maxlen=1)[0]
+    within = deque(corrected_gains(rows, label, inside, job), maxlen=1)[0]
     middle = (within.low + within.high) / 2
     if len(middle) == 1 and not rows.terminal.any():  # every policy comes to the one component
         policy = np.where(label < 0, rows.any_policy, within.policy)

@@ -1,5 +1,6 @@
 """The long-run average reward within end components, in each of which the best gain is one number."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
@@ -11,10 +12,11 @@ from tabplan_spec.core.arrays import Floats, Integers, Mask
 from tabplan_spec.core.progress import Progress
 from tabplan_spec.mdp.tables.reachability import Labels
 from tabplan_spec.solvers.dp import auto, bellman
-from tabplan_spec.solvers.dp.job import Job, largest
+from tabplan_spec.solvers.dp.job import Job, is_enough, largest
 from tabplan_spec.solvers.dp.rows import EPSILON, Rows, keeping
 
 _LEAST_DISCOUNT_RATE = 1e-13
+_CORRECTIONS = 4
 
 
 class Gains(NamedTuple):
@@ -27,6 +29,43 @@ class Gains(NamedTuple):
     policy: Integers
     """For each state, a pair that stays in its component; -1 outside them."""
     method: str
+
+
+def corrected_gains(rows: Rows, label: Labels, inside: Mask, job: Job) -> Iterator[Gains]:
+    """As `narrowing_gains`, and then closer still if that ends short of the tolerance.
+
+    The rounding of a huge reward blurs the gain of its whole component, even if a good policy pays it at most once.
+    So what is left is solved for again, with advantages for rewards: once rounded down, and once up.
+    """
+    closely = replace(job, tolerance=job.tolerance / 256)
+    for gains in narrowing_gains(rows, label, inside, closely):
+        yield gains
+    for _ in range(2):  # the first relative values may be so far out that their own rounding is too wide
+        if _is_close(gains, job):
+            return
+        low, high = (_corrected(rows, label, inside, gains.relative, side, job) for side in (-1.0, 1.0))
+        yield (gains := low._replace(high=high.high, method=gains.method))
+
+
+def _corrected(rows: Rows, label: Labels, inside: Mask, change: Floats, side: float, job: Job) -> Gains:
+    """The gains with rounding taken to one `side`, from relative values that begin as `change`."""
+    # Values are measured from each component's best state, so that those of the states near it stay small.
+    order = np.lexsort((change, label))
+    best_state = order[np.searchsorted(label[order], label, "right") - 1]
+    relative, closely = np.zeros(rows.states), replace(job, tolerance=job.tolerance / 256, progress=None)
+    for _ in range(_CORRECTIONS):
+        change = change - change[best_state]
+        advantage, rounding = bellman.advantages(rows, change)
+        rows, relative = rows.with_reward(advantage + side * rounding), relative + change
+        gains = deque(narrowing_gains(rows, label, inside, closely), maxlen=1)[0]
+        change = gains.relative
+        if _is_close(gains, job):
+            break
+    return gains._replace(relative=relative + change)
+
+
+def _is_close(gains: Gains, job: Job) -> bool:
+    return is_enough(2 * (gains.high - gains.low), job.tolerance, gains.low)
 
 
 def narrowing_gains(rows: Rows, label: Labels, inside: Mask, job: Job) -> Iterator[Gains]:

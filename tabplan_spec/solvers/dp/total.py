@@ -10,8 +10,8 @@ from tabplan_spec.core.arrays import Mask, marked
 from tabplan_spec.mdp.tables import reachability
 from tabplan_spec.mdp.tables.reachability import Labels
 from tabplan_spec.solvers.dp import auto, bellman, ordering
-from tabplan_spec.solvers.dp.gains import Gains, narrowing_gains
-from tabplan_spec.solvers.dp.job import Job, Solved, largest
+from tabplan_spec.solvers.dp.gains import Gains, corrected_gains
+from tabplan_spec.solvers.dp.job import Job, Solved, between
 from tabplan_spec.solvers.dp.quotient import merge
 from tabplan_spec.solvers.dp.rows import EPSILON, Rows, absorbing_states, following, keeping
 
@@ -82,15 +82,16 @@ def _past_paying_cycles(rows: Rows, job: Job, must_end: bool) -> Solved:
             raise CycleError(inside)
         label, inside = reachability.end_components(rows, np.ones(len(gaining), bool))
         if (gaining & inside).any():
-            gains = _signs_of_gains(rows, label, inside, job)
-            if (gains.high >= -CANCELS * largest(rows.reward[inside])).any():
-                return _past_cancelling_cycles(rows, inside, gains, job, must_end)
+            # The costs of a cycle that cancels are on average no larger than its gains, so a penalty sets no scale.
+            nothing = CANCELS * float(rows.reward[inside].max())
+            gains = _signs_of_gains(rows, label, inside, nothing, job)
+            if (gains.high >= -nothing).any():
+                return _past_cancelling_cycles(rows, inside, gains, nothing, job, must_end)
     return shortest_paths(rows, rows.terminal, job)
 
 
-def _signs_of_gains(rows: Rows, label: Labels, inside: Mask, job: Job) -> Gains:
-    nothing = CANCELS * largest(rows.reward[inside])
-    for gains in narrowing_gains(rows, label, inside, replace(job, method="auto", tolerance=0.0, progress=None)):
+def _signs_of_gains(rows: Rows, label: Labels, inside: Mask, nothing: float, job: Job) -> Gains:
+    for gains in corrected_gains(rows, label, inside, replace(job, method="auto", tolerance=nothing, progress=None)):
         if (gains.low > nothing).any():
             raise CycleError(marked(gains.policy[np.append(gains.low > nothing, False)[label]], len(inside)))
         if (gains.high < -nothing).all():
@@ -98,21 +99,23 @@ def _signs_of_gains(rows: Rows, label: Labels, inside: Mask, job: Job) -> Gains:
     return gains
 
 
-def _past_cancelling_cycles(rows: Rows, inside: Mask, gains: Gains, job: Job, must_end: bool) -> Solved:
+def _past_cancelling_cycles(rows: Rows, inside: Mask, gains: Gains, nothing: float, job: Job, must_end: bool) -> Solved:
     """Measured against the relative values, a cycle that cancels is free, and can be merged as a free one is."""
     advantage, rounding = bellman.advantages(rows, gains.relative)
-    nothing = 4 * CANCELS * (largest(rows.reward[inside]) + largest(gains.relative))
-    label, tight = reachability.end_components(rows, inside & (advantage >= -nothing))
+    noise = 4 * (nothing + CANCELS * np.abs(gains.relative))
+    label, tight = reachability.end_components(rows, inside & (advantage + rounding >= -noise[rows.owner]))
     if not tight.any():
         return shortest_paths(rows, rows.terminal, job)
     if not reachability.reaching(rows, rows.terminal)[label >= 0].all():
         raise CycleError(tight, cancels=True)
-    merged = merge(rows.with_reward(advantage), label, tight, None)
-    inexact = replace(job, tolerance=job.tolerance / 4, reward_error=job.reward_error + largest(rounding))
-    solved = merged.parent_answer(shortest_paths(merged.rows, merged.rows.terminal, inexact))
-    values = solved.values + gains.relative
+    relative = np.where(label >= 0, gains.relative, 0.0)  # elsewhere it is not needed, and may be huge
+    advantage, rounding = bellman.advantages(rows, relative)
+    inexact = replace(job, tolerance=job.tolerance / 4)
+    rounded = (merge(rows.with_reward(advantage + error), label, tight, None) for error in (-rounding, rounding))
+    solved = between(*(each.parent_answer(shortest_paths(each.rows, each.rows.terminal, inexact)) for each in rounded))
+    values = solved.values + relative
     # A policy that stops counting at a state gives up that state's value, and gains by it if the value is negative.
-    tempting = (label >= 0) & (values < -solved.bounds - nothing)
+    tempting = (label >= 0) & (values < -solved.bounds - noise)
     if tempting.any() and not must_end:
         raise CycleError(tight & np.isin(label, label[tempting])[rows.owner], cancels=True)
 

@@ -123,6 +123,27 @@ def test_a_huge_gain_in_one_class_blurs_no_other():
     assert actions(table, answer)[0] == "rich"
 
 
+@pytest.mark.parametrize("penalty", [1e12, 1e20, 1e30])
+def test_a_penalty_that_is_paid_once_blurs_neither_the_gain_nor_the_bias(penalty):
+    moves = sure(broke={"starve": ("a", -penalty)}, a={"x": ("b", 0.3)}, b={"x": ("a", 0.1), "spend": ("broke", 5)})
+    answer = optimum(table_of(moves, discount=1), criterion="average")
+    assert (np.abs(answer.gain - [0.2, 0.2, 0.2, 0]) <= answer.error_bounds).all() and answer.error_bound <= 1e-6
+    assert answer.values == pytest.approx([-penalty, 0.05, -0.05, 0], rel=1e-9, abs=1e-5)
+
+
+@pytest.mark.parametrize("penalty", [1e9, 1e20, 1e30])
+@pytest.mark.parametrize("other", [{"free": ("a", 0)}, {}])
+def test_a_penalty_does_not_make_a_cycle_seem_to_cancel(penalty, other):
+    def trading(price):
+        moves = sure(a={"sell": ("b", 1), "stray": ("c", -1), "stop": ("T", 5)}, c={"x": ("a", -penalty), **other})
+        return table_of(moves | sure(b={"buy": ("a", -price), "stop": ("T", 5)}), discount=1)
+
+    for price in (1, 1.0001):
+        table = trading(price)
+        assert optimum(table).values[table.states.find("a")] == pytest.approx(6, abs=1e-6)
+    assert refusal(trading(0.9999)).code == "unbounded-value"
+
+
 def test_under_the_average_the_way_there_still_counts():
     table = table_of(sure(s={"dear": ("a", -9), "cheap": ("a", -1)}, a={"x": ("a", 2)}), discount=1)
     assert actions(table, optimum(table, criterion="average")) == ["cheap", "x"]
