@@ -1,16 +1,16 @@
 """Where the optimal policy spends its time, and whether that is at the end of a declared range."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from tabplan_spec.core.arrays import Floats, marked
+from tabplan_spec.core.arrays import Floats, Mask, marked
 from tabplan_spec.core.wording import first_few
 from tabplan_spec.mdp import Mdp
 from tabplan_spec.mdp.rules.form import RulesForm
 from tabplan_spec.mdp.rules.intervals import Intervals
-from tabplan_spec.mdp.tables import Names
+from tabplan_spec.mdp.tables import Names, Table
 from tabplan_spec.mdp.tables.names import written_briefly
 from tabplan_spec.solvers import dp
 from tabplan_spec.solvers.solution import Solution, criterion_of
@@ -25,6 +25,18 @@ _NEGLIGIBLE = 1e-3
 """A share of the decisions that is not worth a remark."""
 _SHORTEST_GRID = 8
 """A state variable with fewer listed numbers is taken to list all that there are, such as three prices."""
+
+
+class _End(NamedTuple):
+    """Of the range of one variable."""
+
+    name: str
+    offset: int
+    value: Any
+    code_beyond: int | None
+    """For a single whole number: the code that would come next."""
+    is_at: Mask
+    """For each state, or each action."""
 
 
 def pair_shares(solution: Solution) -> Floats:
@@ -48,25 +60,30 @@ def _over_periods(solution: Solution) -> Floats:
     return dp.pair_visits(table, (dp.pair_probabilities(table, each) for each in solution.answer.pair[:_MOST_PERIODS]))
 
 
+def makes_no_difference(table: Table) -> Mask:
+    """[pairs]: those of states with several actions that all pay the same and lead to the same places."""
+    # Pairs that differ in either way cannot agree by chance on values that are drawn at random.
+    worth = dp.action_values(table, np.random.default_rng(0).random(table.state_count))
+    has_same_state = np.diff(table.state_of_pair) == 0
+    differs = ~np.isclose(worth[1:], worth[:-1], rtol=1e-12, atol=0)
+    several, varied = (
+        marked(table.state_of_pair[1:][which], table.state_count)
+        for which in (has_same_state, has_same_state & differs)
+    )
+    return np.asarray((several & ~varied)[table.state_of_pair])
+
+
 def range_notes(solution: Solution) -> list[str]:
     """A policy that goes to the end of a range might do better with a wider one. Only rules declare ranges."""
     table, rules = solution.table, solution.spec and Mdp.from_spec(solution.spec).rules
     if not rules or not table.pair_count or table.state_count > MOST_STATES:
         return []
-    form, entered = rules.form, marked(table.next_state, table.state_count)
-    actions = list(_ends(form, "action", table.actions))
-    # An end at which every episode starts, such as the seats of an empty aircraft, is a fact of the problem. So is
-    # one that no step leads to.
-    states = [
-        (name, is_at)
-        for name, is_at in _ends(form, "state", table.states)
-        if table.start[~is_at].any() and entered[is_at].any()
-    ]
-    if not actions and not states:
+    ends = {"chooses": list(_action_ends(rules.form, table)), "visits": list(_state_ends(rules.form, table))}
+    if not any(ends.values()):
         return []
     shares, notes = pair_shares(solution), []
-    for verb, ends, item in (("chooses", actions, table.action), ("visits", states, table.state_of_pair)):
-        if met := [name for name, is_at in ends if shares[is_at[item]].sum() >= _NEGLIGIBLE]:
+    for verb, own in ends.items():
+        if met := [name for name, pairs in own if shares[pairs].sum() >= _NEGLIGIBLE]:
             notes.append(
                 f"The policy {verb} {first_few(met, 4)}, at the end of the declared range. "
                 "Unless that is a real limit, a wider range may do better."
@@ -74,8 +91,37 @@ def range_notes(solution: Solution) -> list[str]:
     return notes
 
 
-def _ends(form: RulesForm, side: Literal["state", "action"], names: Names) -> Iterator[tuple[str, np.ndarray]]:
-    """Each end of a numeric range that may be arbitrary, with which of `names` have it.
+def _action_ends(form: RulesForm, table: Table) -> Iterator[tuple[str, Mask]]:
+    """Each end, with the pairs in which it is the range that keeps the action from going further."""
+    for end in _ends(form, "action", table.actions):
+        pairs = end.is_at[table.action] & ~makes_no_difference(table)
+        if form.allowed and end.code_beyond is not None:
+            states, actions = table.states.codes[table.state_of_pair[pairs]], table.actions.codes[table.action[pairs]]
+            codes = {"state": states.T.astype(float), "action": actions.T.astype(float)}
+            codes["action"][end.offset] = end.code_beyond
+            ranges: dict[str, Any] = {side: [(each, each) for each in rows] for side, rows in codes.items()}
+            ranges["state"] += form.state.ranges[len(ranges["state"]) :]
+            is_allowed_at_most = Intervals([form.allowed], ranges).of[form.allowed][1]
+            pairs[pairs] = is_allowed_at_most != 0
+        yield end.name, pairs
+
+
+def _state_ends(form: RulesForm, table: Table) -> Iterator[tuple[str, Mask]]:
+    """Each end, with its pairs, unless it is a fact of the problem.
+
+    It is one if every episode starts there, as with the seats of an empty aircraft; if no step leads there from
+    elsewhere; or if the reward singles it out, as a goal.
+    """
+    singled_out = _values_in_reward(form)
+    for end in _ends(form, "state", table.states):
+        pairs = end.is_at[table.state_of_pair]
+        is_entered = dp.expected_next(table, 1.0 * end.is_at)[~pairs].any()
+        if table.start[~end.is_at].any() and is_entered and (end.offset, end.value) not in singled_out:
+            yield end.name, pairs
+
+
+def _ends(form: RulesForm, side: Literal["state", "action"], names: Names) -> Iterator[_End]:
+    """Each end of a numeric range that may be arbitrary.
 
     Counts start at 0 or 1, shares end at 1, and directions run from -1 to 1, so those ends are natural.
     """
@@ -87,19 +133,37 @@ def _ends(form: RulesForm, side: Literal["state", "action"], names: Names) -> It
             continue
         if not variable.is_numeric or domain.low == domain.high or (labels and len(labels) < shortest_list):
             continue
-        for code in (np.argmin(labels), np.argmax(labels)) if labels else (domain.low, domain.high):
-            value = labels[int(code)] if labels else int(code)
+        low, high = (int(np.argmin(labels)), int(np.argmax(labels))) if labels else (domain.low, domain.high)
+        for code, outwards in ((low, -1), (high, 1)):
+            value, beyond = labels[code] if labels else code, None if labels or variable.size else code + outwards
             if value not in (-1, 0, 1) and (is_at := (codes == code).any(axis=1)).any():
-                yield f"`{variable.name}` = {written_briefly(value)}", is_at
+                yield _End(f"`{variable.name}` = {written_briefly(value)}", part.start, value, beyond, is_at)
+
+
+def _values_in_reward(form: RulesForm) -> set[tuple[int, float]]:
+    """Each offset of a state variable and a constant that the reward tests for equality, as in `place == 5`."""
+    intervals = Intervals([form.reward], {"state": form.state.ranges, "action": form.action_variables.ranges})
+    tests = [node.args[::order] for node in intervals.nodes if node.op == "==" for order in (1, -1)]
+    return {
+        (offset, constant.value)
+        for variable, constant in tests
+        if constant.is_known and isinstance(constant.value, int | float)
+        for offset in _inputs([variable], intervals, "state")
+    }
 
 
 def _positions_in_data(form: RulesForm, side: str) -> set[int]:
     """The offsets of the variables that number the items of given data, as in `pays[room - 1]`, and so end with it."""
     intervals = Intervals.of_transition(form)
-
-    def shifted(node: Node) -> tuple[Node, ...]:
-        source = intervals.passed_on(node)
-        return (source,) if source else node.args if node.op in ("+", "-") else ()
-
     positions = [node.args[1] for node in intervals.nodes if node.op == "index" and node.args[0].is_known]
-    return {node.args[0].value for node in in_order(positions, shifted) if node.op == "input" and node.value == side}
+    return _inputs(positions, intervals, side, through=("+", "-"))
+
+
+def _inputs(nodes: list[Node], intervals: Intervals, side: str, through: tuple[str, ...] = ()) -> set[int]:
+    """The offsets of the variables that these nodes hand on, as they are or `through` some operations."""
+
+    def sources(node: Node) -> tuple[Node, ...]:
+        source = intervals.passed_on(node)
+        return (source,) if source else node.args if node.op in through else ()
+
+    return {node.args[0].value for node in in_order(nodes, sources) if node.op == "input" and node.value == side}

@@ -113,11 +113,33 @@ def test_a_large_policy_counts_only_the_states_of_each_action(monkeypatch):
         ({"reward": "[0, 1, 2, 3][x] * (a == 0)"}, []),
         ({"state": {"x": "0..9"}, "action": {"a": "1..3"}, "reward": "[1, 2, 3][a - 1]"}, []),
         ({"reward": "[0, 1][min(x, 1)] * (a == 0)"}, ["visits `x` = 3"]),
+        ({"start": {"x": "uniform(2, 3)"}, "next": {"x": "x"}}, []),
+        ({"reward": "(x == 3) * (a == 0)"}, []),
+        ({"reward": "(x == 2) * (a == 0)"}, ["visits `x` = 3"]),
+        ({"state": {"x": "0..9"}, "reward": "a", "allowed": "a <= 2 + x"}, []),
+        ({"state": {"x": "0..9"}, "reward": "a", "allowed": "a <= 3 + x"}, ["chooses `a` = 5"]),
+        ({"state": {"x": "0..9"}, "reward": "a", "allowed": "a <= 2 + period", "horizon": 9}, ["chooses `a` = 5"]),
+        ({"state": {"x": "0..9"}, "action": {"a": [2, 5, 8]}, "reward": "(a == 5) * (x < 3)"}, []),
     ],
 )
 def test_the_end_of_a_range_is_pointed_out_where_the_policy_gets_there(changes, said):
     notes = [note for note in tp.solve(spec_of(**CLIMB | changes)).notes if "declared range" in note]
     assert [note.removeprefix("The policy ").split(",")[0] for note in notes] == said
+
+
+@pytest.mark.parametrize("name", ["blackjack", "gambler", "river-swim", "forest"])
+def test_no_example_is_told_to_widen_a_range_that_is_part_of_its_problem(name):
+    assert tp.solve(GALLERY / f"{name}.yaml").notes == []
+
+
+def test_shares_say_how_often_the_action_makes_no_difference():
+    solution = tp.solve(spec_of(**CLIMB | {"reward": "(a == 1) * (x < 2)"}))
+    assert views.share_table(solution, solution.flat(), 2).caption == "In 25.0%, all actions do the same."
+
+
+def test_a_note_on_a_sweep_names_its_points_unless_it_holds_at_them_all():
+    summaries = [{"settings": {"n": n}, "notes": ["Always.", *["Large."] * (n > 1)]} for n in (1, 2, 3)]
+    assert views.notes_of(summaries) == ["Always.", "At n=2; n=3: Large."]
 
 
 def test_a_point_of_a_grid_may_be_named_as_it_is_shown():

@@ -104,7 +104,7 @@ def stored_solution_page(folder: Path, focus: Focus) -> Page:
 
     def solutions() -> Iterator[Block]:
         shown = [kept[place] for place in spread(len(kept), _MOST_POINTS)]
-        yield from _opening(results[kept[0]]) if len(kept) == 1 else warnings(notes_of([results[at] for at in shown]))
+        yield from _opening(results[kept[0]]) if len(kept) == 1 else warnings(notes_of([results[at] for at in kept]))
         solved = [Solved(PolicyFrame.of_folder(folder, index, at, focus), *_world(index, at)) for at in shown]
         drawn = comparable_blocks(solved, focus.without(swept), 1000 if len(kept) == 1 else 520)
         when = [f"after step {index['at_step']:,}"] if index.get("at_step") else []

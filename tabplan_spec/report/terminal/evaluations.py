@@ -31,7 +31,7 @@ def print_policy_values(spec: Spec, summaries: Sequence[Summary], only: Evaluati
         section("", Text(visible(best_named(summaries)), "bold"))
     # The table says which policies break a constraint.
     broken = {breaking(text) for each in summaries for text in each.get("broken_constraints", ())}
-    print_notes(note for note in notes_of(summaries) if note not in broken)
+    print_notes(note for note in notes_of(summaries) if not note.endswith(tuple(broken)))
 
 
 def _print_evaluation(result: Evaluation, name: str, rows: int) -> None:

@@ -15,11 +15,11 @@ from tabplan_spec.report.views.constraints import trade_off_columns
 from tabplan_spec.report.views.logs import held_out_columns, is_estimated
 from tabplan_spec.report.views.numbers import aligned, formatter, number, percent, span
 from tabplan_spec.report.views.text_table import Column, TextTable, setting_columns, words
-from tabplan_spec.report.views.wording import heading, rounded, value_name
+from tabplan_spec.report.views.wording import heading, rounded, value_name, written_settings
 from tabplan_spec.solvers.dp.job import RELATIVE_TOLERANCE
 from tabplan_spec.solvers.flat_answer import FlatAnswer
 from tabplan_spec.solvers.policy_regions import Regions, common_ties, numbers_of
-from tabplan_spec.solvers.policy_visits import MOST_STATES, pair_shares
+from tabplan_spec.solvers.policy_visits import MOST_STATES, makes_no_difference, pair_shares
 from tabplan_spec.solvers.solution import Solution, optimised
 from tabplan_spec.spec.jobs import Solve
 
@@ -69,7 +69,16 @@ def proof(bound: float) -> str:
 
 
 def notes_of(summaries: Sequence[Summary]) -> list[str]:
-    return [note for summary in summaries for note in summary["notes"]]
+    """A note that holds at only some points of a sweep names them."""
+    everywhere = {written_settings(summary.get("settings", {})) for summary in summaries}
+    points: dict[str, dict[str, None]] = {}
+    for summary in summaries:
+        for note in summary["notes"]:
+            points.setdefault(note, {})[written_settings(summary.get("settings", {}))] = None
+    return [
+        note if len(own) == len(everywhere) else f"At {first_few(list(own), _NAMED, joint='; ')}: {note}"
+        for note, own in points.items()
+    ]
 
 
 def sweep_table(summaries: Sequence[Summary], action: str = "action", changes: Sequence[str] = ()) -> TextTable:
@@ -152,16 +161,20 @@ def share_table(solution: Solution, flat: FlatAnswer, most: int) -> TextTable:
     """How much each action is used: all that an irregular policy can say at a glance."""
     table, actions = solution.table, rounded(flat.actions)
     is_small = table.state_count <= MOST_STATES
-    shares = np.bincount(table.action, pair_shares(solution), len(actions)) if is_small else np.zeros(len(actions))
+    of_pairs = pair_shares(solution) if is_small else np.zeros(table.pair_count)
+    shares = np.bincount(table.action, of_pairs, len(actions))
+    idle = of_pairs[makes_no_difference(table)].sum() if is_small else 0.0
     states = np.bincount(flat.action[flat.chosen[flat.chosen >= 0]], minlength=len(actions))
     order = np.lexsort((-states, -shares))[: np.count_nonzero(states + shares)]
     shown, others = order[:most], order[most:]
     rest = f"{percent(shares[others].sum())} in " if is_small else ""
+    more = f"and {rest}{counted(len(others), 'other action')}" if len(others) else ""
+    same = f"In {percent(idle)}, all actions do the same." if idle else ""
     return TextTable(
         words(heading(actions), [actions[each] for each in shown]),
         Column("share of decisions", list(map(percent, shares[shown])) if is_small else []),
         Column("states", [f"{count:,}" for count in states[shown]]),
-        caption=f"and {rest}{counted(len(others), 'other action')}" if len(others) else "",
+        caption="\n".join(filter(None, [more, same])),
     )
 
 
