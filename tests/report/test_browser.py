@@ -193,6 +193,18 @@ def test_a_wide_tooltip_stays_on_a_phones_screen(browser, tmp_path):
         assert box["x"] >= 0 and box["x"] + box["width"] <= PHONE["width"]
 
 
+def test_on_a_phone_long_names_stay_within_their_chart_and_clear_of_the_figures(browser, tmp_path):
+    agents = {f"the agent that is called {name}": "dyna-q" for name in "ab"}
+    report = page_of(tp.run(maze() | {"agents": agents}, workers=1))
+    [curve, *_], comparison = (each.blocks for each in report.sections if each.title in ("Learning", "Comparison"))
+    report = replace(report, sections=[Section("Both", lambda: iter([curve, comparison[-1]]))])
+    with opened(browser, report.write(tmp_path / "report.html"), **PHONE) as page:
+        drawn(page)
+        texts = page.locator(".role-legend-label text, #chart-differences .role-mark text").all()
+        boxes = [text.bounding_box() for text in texts]
+        assert len(boxes) == 4 and max(box["x"] + box["width"] for box in boxes) <= PHONE["width"] - 16
+
+
 def test_on_a_phone_a_tree_scrolls_and_stays_legible(browser, tmp_path):
     spec = maze() | {"agents": {"ahead": {"preset": "heuristic-search", "act": {"depth": 5}}}}
     with opened(browser, tp.decide(spec).report(tmp_path / "report.html"), **PHONE) as page:

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import tabplan_spec as tp
 from tabplan_spec.interpreter.trace import Trace
+from tabplan_spec.report.terminal.experiments import print_results
 from tabplan_spec.report.views.replay import frame_steps
 from tests.experiment.specs import CORRIDOR, coin, data
 from tests.report.drawing import marks, maze, rows_of, saved_words, texts, tooltips, words_of
@@ -57,12 +58,14 @@ def test_no_agent_seems_to_beat_the_optimum_when_the_way_gets_shorter(length):
     assert ("regret" in charts) == ("steps" in length)
 
 
-def test_a_chart_says_why_an_agent_passes_the_optimal_policy(tmp_path):
+def test_a_chart_says_why_an_agent_passes_the_optimal_policy(tmp_path, capsys):
     """The pit is nearer than the goal, so a random agent's episodes are the shorter."""
     mdp = {"kind": "grid", "discount": 0.99, "map": "PS......G", "cells": {"P": {"terminal": True, "reward": -1}}}
     mdp["cells"]["G"] = {"terminal": True, "reward": 1}
     results = tp.run(data(mdp, {"random": {"act": "random"}}, runs=2, episodes=30), workers=1)
     assert sum("can pass it by chance" in words for words in words_of(results.report(tmp_path / "page.html"))) == 1
+    print_results(tp.run(data(mdp, {"random": {"act": "random"}}, runs=2, episodes=30, rank_by="real_steps")))
+    assert "can pass it by chance" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("step", [1, 45, 61, 120])
@@ -117,7 +120,7 @@ def test_the_page_has_cut_episodes_differences_and_pseudocode(tmp_path):
     assert words.count("180 of 180") == 2
     assert any(text.startswith("Episodes cut short") for text in words)
     assert sum("√τ(s,a)" in text for text in words) == 1
-    assert "plain  over  curious" in texts(results.charts()["differences"])
+    assert texts(results.charts()["differences"]) == ["plain  over  curious:  0 (0 to 0)"]
 
 
 def test_sweeps_are_lines_or_heat_maps():

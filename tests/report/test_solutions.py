@@ -199,6 +199,19 @@ def test_a_pooled_line_shows_only_actions_that_exist():
     assert tooltips(chart)[1] == "a 3 to 5\norder 8 to 9"
 
 
+def test_a_legend_names_only_actions_that_exist():
+    rules = {"state": {"x": "0..6", "y": "0..6"}, "start": {"x": "uniform(0, 6)", "y": "uniform(0, 6)"}}
+    mdp = {
+        "kind": "rules",
+        "discount": 0.5,
+        **rules,
+        "action": {"price": [11, 17, 90]},
+        "reward": "-abs(price - 15 * x)",
+    }
+    words = saved_words(tp.solve({"tabplan": 1, "mdp": mdp}).charts()["policy"])
+    assert words[words.index("price") - 3 : words.index("price")] == ["11", "17", "90"]
+
+
 def test_lines_that_coincide_can_all_be_seen_and_read():
     chart = tp.solve(GALLERY / "inventory.yaml").charts()["policy"]
     assert tooltips(chart)[20] == "stock = 20\nseason = low: order 0\nseason = high: order 0"

@@ -1,7 +1,9 @@
 import pytest
 
 import tabplan_spec as tp
-from tests.report.drawing import words_of
+from tabplan_spec.report.terminal.experiments import print_results
+from tabplan_spec.report.views.experiments import shown_arms
+from tests.report.drawing import saved_words, words_of
 
 
 def arms(agents, pay=3, **experiment):
@@ -71,3 +73,22 @@ def test_episodes_are_not_compared_with_an_optimum_that_meets_a_change_in_other_
 def test_who_wins_stands_under_the_title(tmp_path, spec, at, expected):
     words = words_of(tp.run(spec, workers=1).report(tmp_path / "page.html", at=at))
     assert words[: words.index("agents")] == ["T", "T", *expected]
+
+
+def test_of_too_many_agents_the_best_are_shown():
+    results = tp.run(arms(["none", "good", "poor"]), workers=1)
+    assert [arm.agent for arm in shown_arms(results, results.arms, 2)] == ["good", "poor"]
+
+
+def test_a_sweep_of_worlds_and_agents_takes_each_agent_at_its_best_and_says_so(tmp_path, capsys):
+    sweep = {"pay": [2, 3, 50], "agents.good.act.policy.0": ["none", "good", "poor"]}
+    results = tp.run(arms(["poor", "good"], sweep=sweep), workers=1)
+    shown = [tuple(arm.settings.values()) for arm in shown_arms(results, results.arms, 4) if arm.agent == "good"]
+    assert shown == [(2, "good"), (50, "good")]
+    said = ["good is ahead in 3 of the sweep's 3 worlds, by 10 to 490 in total reward."]
+    said.append("Each agent is taken at its best setting.")
+    words = words_of(results.report(tmp_path / "page.html"))
+    assert words[2:4] == said and "Not every agent and setting is replayed;" in words
+    print_results(results)
+    assert "\n".join(said) in capsys.readouterr().out
+    assert "pay (log scale)" in saved_words(results.charts(at={"agents.good.act.policy.0": "good"})["sweep"])

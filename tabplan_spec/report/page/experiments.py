@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import altair as alt
 import polars as pl
@@ -21,6 +22,7 @@ from tabplan_spec.report.page.style import BLUE, COLOURS, GREY, INK, TIP, WIDTH,
 from tabplan_spec.report.page.trees import tree_figure
 from tabplan_spec.report.page.variables import sweep_figures
 from tabplan_spec.report.views.experiments import (
+    Row,
     curves,
     differences_among,
     meets_a_change,
@@ -43,6 +45,8 @@ _MOST_TO_SOLVE = 200_000
 """Outcomes. The optimal policy is an aside here, and must not keep the reader waiting."""
 _MOST_ROWS = 200
 _MOST_PAIRS = 12
+_LINE_HEIGHT = 16
+_LETTERS_ON_A_PHONE = 54
 
 
 def experiment_page(results: Results, focus: Focus) -> Page:
@@ -51,16 +55,15 @@ def experiment_page(results: Results, focus: Focus) -> Page:
     focus.check([*first.settings, "agent"])
     points = [{"agent": arm.agent, **arm.settings} for arm in results.arms]
     arms = [results.arms[index] for index in focus.points(points)]
-    drawn = shown_arms(results, arms, len(COLOURS))[:_MOST_AGENTS]
-    replayed = shown_arms(results, arms, MOST_REPLAYS)[:MOST_REPLAYS]
+    drawn, described = (shown_arms(results, arms, most) for most in (len(COLOURS), _MOST_AGENTS))
     sections = [
         Section("Learning", lambda: _learning(results, arms, drawn)),
         Section("Sweep", lambda: _sweep(results, arms, focus)),
-        Section("Replay", lambda: _unless_unreadable(replay(results, replayed)), brief=False),
+        Section("Replay", lambda: _unless_unreadable(_replay(results, arms)), brief=False),
         Section("Comparison", lambda: _comparison(results, arms)),
         Section("Search", lambda: _unless_unreadable(_trees(results, drawn)), brief=False),
         Section("The optimum", lambda: _unless_unreadable(_optimum(results, drawn[0])), brief=False),
-        Section("Agents", lambda: _unless_unreadable(_agents(results, drawn)), brief=False),
+        Section("Agents", lambda: _unless_unreadable(_agents(results, described)), brief=False),
     ]
     title, found = results.title or "Experiment", findings(results, arms)
     return Page(title, results.description, _facts(results), sections, _source(results), found)
@@ -103,6 +106,14 @@ def _learning(results: Results, arms: Sequence[Arm], drawn: Sequence[Arm]) -> It
     others = f"{len(drawn)} of {len(arms):,} curves are drawn; {PICKING_OTHERS}."
     if text := sentences(bands if drawn[0].runs > 1 else "", others if len(drawn) < len(arms) else ""):
         yield Note(text)
+
+
+def _replay(results: Results, arms: Sequence[Arm]) -> Iterator[Block]:
+    replayed = shown_arms(results, arms, MOST_REPLAYS)
+    blocks = list(replay(results, replayed))
+    yield from blocks
+    if len(replayed) < len(arms) and any(isinstance(block, Figure) for block in blocks):
+        yield Note(f"Not every agent and setting is replayed; {PICKING_OTHERS}.")
 
 
 def _sweep(results: Results, arms: Sequence[Arm], focus: Focus) -> Iterator[Block]:
@@ -178,28 +189,42 @@ def _comparison(results: Results, arms: Sequence[Arm]) -> Iterator[Block]:
 def _differences(pairs: pl.DataFrame, costs: bool) -> Figure:
     quantity, rows = quantity_name(pairs["quantity"][0], costs), pairs.head(_MOST_PAIRS).to_dicts()
     leads = [with_interval(row["mean"], row["low"], row["high"]) for row in rows]
-    names = [f"{shortened(row['ahead_name'], 40)}  over  {shortened(row['behind_name'], 40)}" for row in rows]
+    tips = [f"{mean} ({interval or 'one run'})".replace("-", "−") for mean, interval in leads]
+    labels = [_lead_label(row, tip) for row, tip in zip(rows, tips, strict=True)]
+    height = max(map(len, labels))
+    above = _LINE_HEIGHT * (height - 1)
+    down = 8 + above / 2
     frame = pairs.head(_MOST_PAIRS).select(
         pl.col("mean", "low", "high"),
         row=pl.int_range(pl.len()),
         colour=pl.Series([BLUE if row["decided"] else GREY for row in rows]),
-        text=pl.Series(names),
-        tip=pl.Series([f"{mean} ({interval or 'one run'})".replace("-", "−") for mean, interval in leads]),
+        text=pl.Series(["\n" * (height - len(lines)) + "\n".join(lines) for lines in labels]),
+        tip=pl.Series(tips),
     )
     base = plot(frame).encode(alt.Y("row:O", axis=None))
     x = alt.X("mean:Q", title=f"lead in {quantity}", axis=alt.Axis(grid=False))
     colour = alt.Color("colour:N", scale=None)
-    intervals = base.mark_rule(strokeWidth=3, strokeCap="round", yOffset=8).encode(colour, x="low:Q", x2="high:Q")
+    intervals = base.mark_rule(strokeWidth=3, strokeCap="round", yOffset=down).encode(colour, x="low:Q", x2="high:Q")
+    breaks: dict[str, Any] = {"lineBreak": "\n", "lineHeight": _LINE_HEIGHT}
     chart = alt.layer(
-        base.mark_tick(color=INK, size=16, thickness=1.5, yOffset=8).encode(x=alt.datum(0)),
+        base.mark_tick(color=INK, size=16, thickness=1.5, yOffset=down).encode(x=alt.datum(0)),
         *([intervals] if frame["low"].count() else []),
-        base.mark_circle(size=80, opacity=1, yOffset=8).encode(x, colour, TIP),
-        base.mark_text(align="left", x=0, dy=-10, fontSize=13).encode(text="text:N"),
-        base.mark_text(align="right", x="width", dy=-10, fontSize=13).encode(text="tip:N"),
-    ).properties(width=WIDTH, height=46 * len(rows))
+        base.mark_circle(size=80, opacity=1, yOffset=down).encode(x, colour, TIP),
+        base.mark_text(align="left", x=0, dy=-2 - down, fontSize=13, **breaks).encode(text="text:N"),
+    ).properties(width=WIDTH, height=(46 + above) * len(rows))
     caption = sentences(
         "Agents share common random numbers, so they are compared run by run.",
         "" if pairs["decided"].all() else "Grey: these runs cannot tell who is ahead.",
         f"The first {_MOST_PAIRS} pairs are shown." if len(pairs) > _MOST_PAIRS else "",
     )
     return Figure("differences", "Paired differences", chart, caption, fluid=True)
+
+
+def _lead_label(row: Row, lead: str) -> list[str]:
+    """In as few lines as fit a phone."""
+    ahead, behind = (shortened(row[name], _LETTERS_ON_A_PHONE - 6) for name in ("ahead_name", "behind_name"))
+    lines = [ahead]
+    for part in (f"over  {behind}:", lead):
+        joined = f"{lines[-1]}  {part}"
+        lines[-1:] = [joined] if len(joined) <= _LETTERS_ON_A_PHONE else [lines[-1], part]
+    return lines

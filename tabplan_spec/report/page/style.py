@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 
-from tabplan_spec.report.views.numbers import extent, number
+from tabplan_spec.report.views.numbers import extent, number, spread
 
 Chart: TypeAlias = Any
 """Any of Altair's charts: single, layered or concatenated."""
@@ -40,6 +40,7 @@ _STAND_INS = {
 }
 
 WIDTH, HEIGHT = 460, 280
+_MOST_IN_LEGEND = 5
 FONT = "Helvetica, Arial, 'Liberation Sans', sans-serif"
 _LABELS = {"labelFontSize": 13, "labelColor": MUTED, "titleFontSize": 13, "titleColor": INK, "titleFontWeight": 400}
 _CONFIG = {
@@ -131,19 +132,22 @@ def numeral(value: float | None, digits: int = 4) -> str:
 class Shading:
     """One scale of colours for the field `value`, shared by all the panels of a figure."""
 
-    def __init__(self, title: str, low: float, high: float, stops: Sequence[str] = COOL) -> None:
+    def __init__(self, title: str, low: float, high: float, stops: Sequence[str] = COOL, among: Any = ()) -> None:
+        """If there are only certain values, as with actions, the legend names some `among` them and no others."""
         self.title, self.stops = title, stops
+        self.among = [float(each) for each in np.unique(among) if low <= each <= high]
         self.low, self.high = (min(low, -high), max(high, -low)) if stops is DIVERGING else (low, high)
         self.digits = 3 if high - low > 0.02 * max(abs(low), abs(high)) else 6
 
     def fill(self, length: int) -> Any:
         places = 1 - math.floor(math.log10(self.high - self.low or 1))
         middle, is_whole = round((self.low + self.high) / 2, places), not self.low % 1 and not self.high % 1
+        marks = [self.low, self.high] if is_whole and middle % 1 else [self.low, middle, self.high]
         size = max(-self.low, self.high)
         legend = alt.Legend(
             title=safe(self.title),
             gradientLength=legend_length(length),
-            values=[self.low, self.high] if is_whole and middle % 1 else [self.low, middle, self.high],
+            values=[self.among[at] for at in spread(len(self.among), _MOST_IN_LEGEND)] or marks,
             format=f",.{max(self.digits, len(str(round(size))))}~r" if 100 < size < 1e9 else f",.{self.digits}~g",
         )
         top = self.high if self.high > self.low else self.low + max(abs(self.low), 1)

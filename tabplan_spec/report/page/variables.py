@@ -97,7 +97,7 @@ def _action_figure(name: str, title: str, part: Axis, slices: Slices, scales: Sc
 
         def draw() -> Chart:
             low, high = ends()
-            shading = Shading(part.name, low, high, DIVERGING if low < 0 < high else WARM)
+            shading = Shading(part.name, low, high, DIVERGING if low < 0 < high else WARM, among=amounts)
             return _heat_maps(planes, {key: amounts[each] for key, each in chosen.items()}, shading, steps, 4)
 
     else:
@@ -319,7 +319,8 @@ def _across(axis: Axis) -> alt.X:
     guide = ticks(values)
     if len(values) <= _MOST_TICKS:
         guide = alt.Axis(values=values.tolist(), format=",.6~r", labelOverlap="greedy")
-    return alt.X("at:Q", title=safe(axis.name), scale=alt.Scale(nice=False, padding=12, **scale), axis=guide)
+    title = f"{axis.name} (log scale)" if is_geometric else safe(axis.name)
+    return alt.X("at:Q", title=title, scale=alt.Scale(nice=False, padding=12, **scale), axis=guide)
 
 
 def _heat_maps(

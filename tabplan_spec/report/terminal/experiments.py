@@ -22,7 +22,8 @@ from tabplan_spec.report.views.experiments import (
 )
 from tabplan_spec.report.views.numbers import aligned
 from tabplan_spec.report.views.text_table import Column, TextTable, words
-from tabplan_spec.report.views.wording import value_name
+from tabplan_spec.report.views.verdicts import findings
+from tabplan_spec.report.views.wording import PASSING_THE_OPTIMUM, value_name
 
 _MOST_ROWS, _MOST_VERDICTS, _MOST_CHANGES, _MOST_POINTS = 40, 8, 3, 100
 _RATE_WINDOWS = 25
@@ -31,7 +32,7 @@ _MOST_COUNTED, _NOTABLY_MORE = 4, 1.5
 
 def print_results(results: Results) -> None:
     print_title(results.title)
-    arms = shown_arms(results, results.arms, len(COLOURS))[: len(COLOURS)]
+    arms = shown_arms(results, results.arms, len(COLOURS))
     some = f", for {len(arms)} of the {len(results.arms):,} arms" if len(arms) < len(results.arms) else ""
     rate = value_name(arms[0].costs, is_average=True)
     for curve in curves(results, arms, _MOST_POINTS, brief=True):
@@ -39,7 +40,8 @@ def print_results(results: Results) -> None:
         if curve.unit != arms[0].unit:
             title += ", early in the runs"
         lines = _cumulative(results, arms) if curve.name == "cumulative_reward" else curve.lines(arms)
-        _print_chart(title + some, lines, curve.unit, arms)
+        caption = curve.caption if share_a_world(arms) else curve.caption.removesuffix(PASSING_THE_OPTIMUM)
+        _print_chart(title + some, lines, curve.unit, arms, caption.strip())
         if curve.name == "cumulative_reward":
             _print_chart(rate.capitalize() + some, list(map(_slope, lines)), curve.unit, arms)
     for table in (*_before_and_after(results, arms, rate), *total_tables(results, results.arms, _MOST_ROWS)):
@@ -48,10 +50,10 @@ def print_results(results: Results) -> None:
     print_notes(results.notes)
 
 
-def _print_chart(title: str, lines: Sequence[Line], unit: str, arms: Sequence[Arm]) -> None:
+def _print_chart(title: str, lines: Sequence[Line], unit: str, arms: Sequence[Arm], caption: str = "") -> None:
     marks = arms[0].changes if unit == "steps" and len({tuple(arm.changes) for arm in arms}) == 1 else []
     screen = console()
-    section("", chart(title, lines, unit=unit, marks=marks, width=screen.width))
+    section("", chart(title, lines, unit=unit, marks=marks, width=screen.width), caption or None)
 
 
 def _cumulative(results: Results, arms: Sequence[Arm]) -> list[Line]:
@@ -87,7 +89,8 @@ def _before_and_after(results: Results, arms: Sequence[Arm], quantity: str) -> I
 
 def _findings(results: Results) -> Iterator[str]:
     found = verdicts(results)
-    yield from found[:_MOST_VERDICTS]
+    is_summed_up = len(found) > _MOST_VERDICTS and not share_a_world(results.arms)
+    yield from findings(results, results.arms) if is_summed_up else found[:_MOST_VERDICTS]
     each = results.summary["updates"] / results.summary["runs"]
     if len(each) <= _MOST_COUNTED and each.sort()[-1] > _NOTABLY_MORE * each.sort()[0]:
         counts = (f"{arm.name} {updates:,.0f}" for arm, updates in zip(results.arms, each, strict=True))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from statistics import median
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
@@ -94,18 +94,27 @@ def best_first(results: Results, arms: Sequence[Arm]) -> list[Arm]:
 
 
 def shown_arms(results: Results, arms: Sequence[Arm], most: int) -> list[Arm]:
-    """Those that can share the first one's axes. Of too many: each agent's best, and others evenly down its ranking.
+    """At most so many of those that can share the first one's axes.
 
-    There are more than `most` only if there are more agents than that.
+    Of too many, each agent has its best and others evenly down its ranking or, if there are several worlds, its best
+    in evenly spaced worlds. Of too many agents, the best are kept.
     """
     arms = [arm for arm in arms if (arm.unit, arm.costs) == (arms[0].unit, arms[0].costs)]
     if len(arms) <= most:
         return arms
-    labels, ranking, chosen = dict.fromkeys(arm.agent for arm in arms), best_first(results, arms), []
-    for label in labels:
-        own = [arm for arm in ranking if arm.agent == label]
-        chosen += [own[place] for place in spread(len(own), max(min(most, 6) // len(labels), 1))]
-    return sorted(chosen, key=lambda arm: arm.index)
+    agents, chosen = grouped(arms, "agent"), []
+    for own in agents:
+        rankings = [best_first(results, each) for each in grouped(own, "world")]
+        candidates = [ranking[0] for ranking in rankings] if rankings[1:] else rankings[0]
+        chosen += [candidates[place] for place in spread(len(candidates), max(min(most, 6) // len(agents), 1))]
+    return sorted(best_first(results, chosen)[:most], key=lambda arm: arm.index)
+
+
+def grouped(arms: Sequence[Arm], by: Literal["agent", "world"]) -> list[list[Arm]]:
+    groups: dict[object, list[Arm]] = {}
+    for arm in arms:
+        groups.setdefault(getattr(arm, by), []).append(arm)
+    return list(groups.values())
 
 
 def curves(results: Results, arms: Sequence[Arm], most_points: int, *, brief: bool = False) -> Iterator[Curve]:
@@ -303,8 +312,8 @@ def results_as_data(results: Results) -> dict[str, Any]:
 def _blocks(table: pl.DataFrame, by: str) -> dict[int, dict[str, dict[str, list[Any]]]]:
     """For each arm and each value in the column `by`, the columns that follow that one."""
     blocks: dict[int, dict[str, dict[str, list[Any]]]] = {}
-    grouped = table.group_by("arm", by, maintain_order=True).agg(_statistics_in(table, by))
-    for row in grouped.iter_rows(named=True):
+    groups = table.group_by("arm", by, maintain_order=True).agg(_statistics_in(table, by))
+    for row in groups.iter_rows(named=True):
         arm, name = row.pop("arm"), row.pop(by)
         blocks.setdefault(arm, {})[name] = row
     return blocks

@@ -9,6 +9,7 @@ from tabplan_spec.report.views.experiments import (
     best_first,
     differences_among,
     estimate_cells,
+    grouped,
     quantity_name,
     share_a_world,
     verdict,
@@ -23,24 +24,20 @@ def findings(results: Results, arms: Sequence[Arm]) -> list[str]:
     """The main finding on these arms, and then the figures that give it a scale."""
     summary, pairs = results.summary.to_dicts(), differences_among(results, arms).to_dicts()
     leads: dict[tuple[int, ...], Row] = {(row["ahead"], row["behind"]): row for row in pairs}
-    worlds: dict[object, list[Arm]] = {}
-    for arm in arms:
-        worlds.setdefault(arm.world, []).append(arm)
-    rankings = [_rivals(results, own) for own in worlds.values()]
+    rankings = [_rivals(results, own) for own in grouped(arms, "world")]
+    picked = ["Each agent is taken at its best setting."] if sum(map(len, rankings)) < len(arms) else []
     found = [lead for ranking in rankings if (lead := leads.get(tuple(arm.index for arm in ranking[:2])))]
     if not share_a_world(arms):
-        return list(_wins(results, found) if found else _range(arms, summary))
+        return [*_wins(results, found), *picked] if found else list(_range(arms, summary))
     [ranking] = rankings
-    is_picked = "Each agent is taken at its best setting." if len(ranking) < len(arms) else ""
-    return [*(verdict(lead, ranking[0]) for lead in found), sentences(_means(ranking, summary), is_picked)]
+    return [*(verdict(lead, ranking[0]) for lead in found), sentences(_means(ranking, summary), *picked)]
 
 
 def _rivals(results: Results, arms: Sequence[Arm]) -> list[Arm]:
     """Of one world, the best first: each agent at its best setting, or each setting of the only agent."""
-    ranking, best = best_first(results, arms), dict[str, Arm]()
-    for arm in ranking:
-        best.setdefault(arm.agent, arm)
-    return list(best.values()) if len(best) > 1 else ranking
+    ranking = best_first(results, arms)
+    best = [own[0] for own in grouped(ranking, "agent")]
+    return best if len(best) > 1 else ranking
 
 
 def _means(ranking: Sequence[Arm], summary: Sequence[Row]) -> str:

@@ -1,6 +1,7 @@
 "use strict";
 
 const PAPER_WIDTH = 660; // in pixels; a wider chart would be printed with tiny text
+const PHONE_WIDTH = 520;
 
 async function draw(figure) {
   const holder = figure.querySelector(".chart");
@@ -13,8 +14,8 @@ async function draw(figure) {
   for (const part of [spec, ...(spec.concat ?? [])]) {
     if (part.concat) part.columns = Math.min(part.columns, Math.ceil(innerWidth / 420));
   }
-  if (innerWidth < 520) spec.config.legend.layout = { top: { direction: "vertical", margin: 2 } };
-  const { view } = await vegaEmbed(holder, spec, { renderer: "svg", actions: false, patch: seeThrough });
+  if (innerWidth < PHONE_WIDTH) spec.config.legend.layout = { top: { direction: "vertical", margin: 2 } };
+  const { view } = await vegaEmbed(holder, spec, { renderer: "svg", actions: false, patch: (vega) => narrowed(seeThrough(vega)) });
   for (const side of ["width", "height"]) holder.style.setProperty(`--${side}`, holder.querySelector("svg").getAttribute(side));
   if (isFluid) {
     const fit = (most) => view.width(Math.min(holder.clientWidth, most)).runAsync();
@@ -35,6 +36,12 @@ function seeThrough(group) {
     else if (!mark.encode?.update?.tooltip) mark.interactive = false;
   }
   return group;
+}
+
+// A phone has room for only one column of long names.
+function narrowed(vega) {
+  for (const legend of vega.legends ?? []) if (innerWidth < PHONE_WIDTH && legend.orient === "bottom") legend.columns = 1;
+  return vega;
 }
 
 // The page has a chart's title and caption outside it, so a picture is drawn afresh with them.
