@@ -8,6 +8,7 @@ import numpy as np
 from tabplan_spec.core.arrays import Floats, Mask, marked
 from tabplan_spec.core.wording import first_few
 from tabplan_spec.mdp import Mdp
+from tabplan_spec.mdp.rules.domains import Domains
 from tabplan_spec.mdp.rules.form import RulesForm
 from tabplan_spec.mdp.rules.intervals import Intervals
 from tabplan_spec.mdp.tables import Names, Table
@@ -97,13 +98,21 @@ def _action_ends(form: RulesForm, table: Table) -> Iterator[tuple[str, Mask]]:
         pairs = end.is_at[table.action] & ~makes_no_difference(table)
         if form.allowed and end.code_beyond is not None:
             states, actions = table.states.codes[table.state_of_pair[pairs]], table.actions.codes[table.action[pairs]]
-            codes = {"state": states.T.astype(float), "action": actions.T.astype(float)}
-            codes["action"][end.offset] = end.code_beyond
-            ranges: dict[str, Any] = {side: [(each, each) for each in rows] for side, rows in codes.items()}
-            ranges["state"] += form.state.ranges[len(ranges["state"]) :]
+            actions = actions.astype(float)
+            actions[:, end.offset] = end.code_beyond
+            ranges = {"state": _held(form.state, states), "action": _held(form.action_variables, actions)}
             is_allowed_at_most = Intervals([form.allowed], ranges).of[form.allowed][1]
             pairs[pairs] = is_allowed_at_most != 0
         yield end.name, pairs
+
+
+def _held(domains: Domains, codes: np.ndarray) -> list[tuple[Any, Any]]:
+    """Ranges for `Intervals`, with a case for each row of `codes`. A vector keeps its range, which all items share."""
+    ranges: list[tuple[Any, Any]] = list(domains.ranges)
+    for variable, part in domains.space.columns:
+        if variable.size is None and part.start < codes.shape[1]:  # a table may leave out the period
+            ranges[part.start] = (codes[:, part.start], codes[:, part.start])
+    return ranges
 
 
 def _state_ends(form: RulesForm, table: Table) -> Iterator[tuple[str, Mask]]:
@@ -115,7 +124,7 @@ def _state_ends(form: RulesForm, table: Table) -> Iterator[tuple[str, Mask]]:
     singled_out = _values_in_reward(form)
     for end in _ends(form, "state", table.states):
         pairs = end.is_at[table.state_of_pair]
-        is_entered = dp.expected_next(table, 1.0 * end.is_at)[~pairs].any()
+        is_entered = dp.expected_next(table, end.is_at.astype(float))[~pairs].any()
         if table.start[~end.is_at].any() and is_entered and (end.offset, end.value) not in singled_out:
             yield end.name, pairs
 

@@ -119,6 +119,11 @@ def test_a_large_policy_counts_only_the_states_of_each_action(monkeypatch):
         ({"state": {"x": "0..9"}, "reward": "a", "allowed": "a <= 2 + x"}, []),
         ({"state": {"x": "0..9"}, "reward": "a", "allowed": "a <= 3 + x"}, ["chooses `a` = 5"]),
         ({"state": {"x": "0..9"}, "reward": "a", "allowed": "a <= 2 + period", "horizon": 9}, ["chooses `a` = 5"]),
+        (
+            {"state": {"x": {"each": "0..9", "size": 2}}, "start": {"x": [0, 7]}, "next": {"x": "x"}}
+            | {"reward": "a", "allowed": "a <= x[1]"},
+            ["chooses `a` = 5"],
+        ),
         ({"state": {"x": "0..9"}, "action": {"a": [2, 5, 8]}, "reward": "(a == 5) * (x < 3)"}, []),
     ],
 )
