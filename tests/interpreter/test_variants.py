@@ -171,3 +171,11 @@ def test_an_end_that_the_mdp_has_discounted_is_refused_under_another_discount(md
     assert list(decided(0.5).values.values()) == [4]
     with pytest.raises(tp.SpecError, match=r"discounts by 0\.5, but .* by the MDP's 1, so"):
         decided(1)
+
+
+def test_an_agent_that_was_saved_with_another_discount_still_opens(tmp_path, monkeypatch):
+    spec = {"tabplan": 1, "mdp": WON | {"discount": 1}, "agents": {"a": {"preset": "q-learning", "discount": 0.5}}}
+    with monkeypatch.context() as unchecked:
+        unchecked.setattr("tabplan_spec.interpreter.checks.compatibility._Checks.discount", lambda *_: [])
+        tp.agent(spec, "a").train(episodes=1).save(tmp_path / "agent.zip")
+    assert dict(tp.load_agent(tmp_path / "agent.zip").policy()) == {"s": "x"}

@@ -241,7 +241,8 @@ class _Checks:
             yield from self.initial_values(mdp)
         if (believed := believed_mdp(self.config, mdp)) is not mdp:
             yield from raised_by(check_belief, mdp, believed, needs_listing, self.place / "model")
-        yield from self.discount(mdp, believed)
+        if not (self.spec and self.spec.is_stored):  # an agent that was saved with another discount still opens
+            yield from self.discount(mdp, believed)
         if mdp.simulator:
             yield from self.on_simulator()
         elif not mdp.can_list:
