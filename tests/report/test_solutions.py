@@ -191,6 +191,14 @@ def test_the_value_of_a_random_start_is_not_put_beside_one_state(tmp_path):
     assert words[words.index("start") :][:4] == ["start", "a=3,b=0,c=0", "best first action", "stay"]
 
 
+def test_a_start_that_is_a_bare_number_is_given_its_variable(tmp_path):
+    rules = {"state": {"stock": "0..3"}, "start": {"stock": 3}, "action": {"order": "0..1"}, "reward": "order"}
+    spec = {"tabplan": 1, "mdp": {"kind": "rules", "horizon": 2, **rules}}
+    for page in (solved_into(tmp_path, spec) / "report.html", tp.solve(spec).report(tmp_path / "own.html")):
+        words = words_of(page)
+        assert words[words.index("start") :][:4] == ["start", "stock=3", "best first action", "order=1"]
+
+
 def test_a_pooled_line_shows_only_actions_that_exist():
     """Of each three states, two order 8 and one orders 9."""
     rules = {"state": {"a": "0..899"}, "action": {"order": "8..9"}, "start": {"a": "uniform(0, 899)"}}

@@ -176,7 +176,8 @@ def _optimum(results: Results, arm: Arm) -> Iterator[Block]:
 def _comparison(results: Results, arms: Sequence[Arm]) -> Iterator[Block]:
     """`arms` are those that the reader has asked about."""
     yield from total_tables(results, arms, _MOST_ROWS, medians=True)
-    yield Note("Figures are for one whole run; cut episodes are counted over all the runs.")
+    has_cuts = results.summary.filter(of_arms(arms))["cut_episodes"].sum()
+    yield Note(f"Figures are for one whole run{'; cut episodes are counted over all the runs' if has_cuts else ''}.")
     pairs = differences_among(results, arms)
     if len(pairs) > _MOST_PAIRS:
         pairs = pairs.unique("ahead", keep="first", maintain_order=True)

@@ -1,5 +1,6 @@
 """The report of a solution: one in memory, or all those in the folder of `solve --out`."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -33,7 +34,7 @@ from tabplan_spec.report.views.solutions import (
     random_start,
     sweep_table,
 )
-from tabplan_spec.report.views.wording import written_settings
+from tabplan_spec.report.views.wording import heading, written_settings
 from tabplan_spec.solvers.solution import Solution
 from tabplan_spec.solvers.solution_folder import SOLUTION
 from tabplan_spec.spec import Spec
@@ -60,7 +61,9 @@ class Solved(NamedTuple):
 
 
 def solution_page(solution: Solution, focus: Focus) -> Page:
-    spec, summary = solution.spec, solution.summary()
+    spec, table = solution.spec, solution.table
+    columns = {"state_columns": [heading(table.states, "state")], "action_columns": [heading(table.actions)]}
+    summary = {**solution.summary(), **columns}
 
     def blocks() -> Iterator[Block]:
         yield from _opening(summary)
@@ -210,12 +213,18 @@ def _facts(summary: Summary) -> dict[str, str]:
 
 def _start(summary: Summary) -> dict[str, str]:
     """Beside the value of a random start, one state would be taken to have that value."""
-    state, action = summary["start_state"], summary["start_action"] or "none"
+    state, action = _first(summary, "state"), _first(summary, "action")
     if "start_states" not in summary:  # an older folder does not say whether the start is random
         return {"likeliest start": state, "best action there": action}
     if start := random_start(summary):
         return {"start": start}
     return {"start": state, "best first action": action}
+
+
+def _first(summary: Summary, side: str) -> str:
+    """The start state or its action. A bare number gets the name of its variable: `stock=3`."""
+    name, variable = summary[f"start_{side}"] or "none", next(iter(summary[f"{side}_columns"]), side)
+    return f"{variable}={name}" if variable != side and re.fullmatch(r"-?[\d.]+", name) else name
 
 
 def _quantity(summary: Summary) -> str:
