@@ -22,12 +22,20 @@ _COLUMNS = ("from", "action", "to", "p", "reward", "cost")
 _OTHER_NAMES = {"state": "from", "next_state": "to", "probability": "p", "prob": "p", "chance": "p"}
 MAY_MEAN_TERMINATED = ("terminated", "done", "terminal", "is_terminal", "ended")
 _AMOUNT = re.compile(
-    r"(?<![a-z])(reward|cost|revenue|profit|income|earning|sale|gain|payoff|payout|payment|benefit|bonus|utility|price"
-    r"|margin|penalty|penaltie|fee|expense|loss|losse|rev|turnover|taking|proceed|receipt|inflow|outflow|cash|salvage"
-    r"|refund|rebate|prize|winning|usd|eur|gbp|umsatz|kosten|gewinn|ertrag|erlös|recette|coût|ingreso)s?(?![a-z])"
+    r"reward|revenue|profit|payoff|penalt|expense|expenditure|umsatz|kosten|gewinn|ertrag|erlös|einnahme|ausgabe"
+    r"|costs?(?![a-z])|(?<![a-z])(income|earning|earned|sale|gain|payout|payment|benefit|bonus|utility|utilitie|price"
+    r"|margin|fee|loss|losse|rev|turnover|taking|proceed|receipt|inflow|outflow|cash|salvage|refund|rebate|prize"
+    r"|winning|qaly|pnl|p&l|spend|toll|tax|taxe|subsidy|commission|dividend|capex|opex|dollar|euro|usd|eur|gbp|chf"
+    r"|recette|coût|ingreso|coste|costo|custo|receita|ricavi|opbrengst)s?(?![a-z])"
 )
+"""The first stems count even within a word, as in `netprofit` or `Betriebskosten`."""
+_OPPOSITE_OF_A_COST = ("r", "return", "value", "amount")
+"""Beside a reward, these are more often worked out from it."""
 _CURRENCY = f"[{CURRENCIES}]"
-_ABOUT_AN_AMOUNT = re.compile(r"^cum|episode|running|_(sd|std|stdev|se|var|variance|id|code|centre|center)$")
+_MONEY = rf"^\W*(({_CURRENCY}|USD|EUR|GBP|CHF)[-\s]*[0-9]|[0-9][0-9.,\s]*({_CURRENCY}|USD|EUR|GBP|CHF)$)"
+_ABOUT_AN_AMOUNT = re.compile(
+    r"^cum|episode|running(?!.?(cost|expense))|_(sd|std|stdev|se|var|variance|id|code|centre|center)$"
+)
 _NEW_WORD = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
@@ -135,8 +143,9 @@ def check_only_amount(sheet: Sheet, key: str, used: list[str]) -> None:
         if folded(header) in map(folded, used) or _ABOUT_AN_AMOUNT.search(name):
             continue
         is_text = cells.dtype == pl.String
-        is_money = re.search(_CURRENCY, name) or (is_text and cells.head(100).str.contains(rf"^-?{_CURRENCY}").any())
-        if (is_money or _AMOUNT.search(name)) and (not is_text or cells.str.contains(r"^\W*[0-9]").any()):
+        is_money = is_text and cells.head(100).str.contains(_MONEY).any()
+        is_named = re.search(_CURRENCY, name) or _AMOUNT.search(name) or (key == "cost" and name in _OPPOSITE_OF_A_COST)
+        if is_money or (is_named and (not is_text or cells.str.contains(r"^\W*[0-9]").any())):
             raise sheet.place.error(
                 "ambiguous-column",
                 f"the column `{header}` stands beside `{sheet.header(key)}`, and only one of them can count",

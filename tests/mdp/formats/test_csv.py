@@ -73,6 +73,10 @@ MACHINE_COSTS = pytest.approx({"new": 2, "worn": 6})  # new = (new + worn) / 4, 
         ("from,action,to,repair cost,reward\na,go,a,10,1\n", "ambiguous-column", 1),
         ("from,action,to,NetRevenue,cost\na,go,a,10,1\n", "ambiguous-column", 1),
         ("from,action,to,till,cost\na,go,a,$10,1\n", "ambiguous-column", 1),
+        ("from,action,to,till,cost\na,go,a,10 €,1\n", "ambiguous-column", 1),
+        ("from,action,to,running_cost,reward\na,go,a,10,1\n", "ambiguous-column", 1),
+        ("from,action,to,holdingcost,reward\na,go,a,10,1\n", "ambiguous-column", 1),
+        ("from,action,to,value,cost\na,go,a,10,1\n", "ambiguous-column", 1),
         ("from,action,to,p,cost\na,go,a,.5,1\nA,go,b,.3,1\nb,go,b,1,1\n", "look-alike", 3),
         ("from,action,to,p\na,go,a,1\n", "missing-column", 1),
         (MACHINE.partition("\n")[2], "no-header", 1),
@@ -121,6 +125,12 @@ def test_every_encoding_that_excel_saves(tmp_path, encoding):
     text = MACHINE.replace("worn", "usé – 5 €").replace(",", "\t").replace("\n", "\r\n")
     table = table_from(tmp_path, "rows.csv", text.encode(encoding), discount=0.5)
     assert values_of(table) == pytest.approx({"new": 2, "usé – 5 €": 6})
+
+
+@pytest.mark.parametrize("header", ["age", "return", "running_reward", "costume_size", "coffee", "taxi"])
+def test_a_column_that_is_no_amount_may_stand_beside_a_reward(tmp_path, header):
+    table = table_from(tmp_path, "rows.csv", f"from,action,to,reward,{header}\na,go,a,1,7\n", discount=0.5)
+    assert values_of(table) == pytest.approx({"a": 2})
 
 
 def test_other_columns_of_numbers_are_named_and_left_out(tmp_path):
