@@ -47,6 +47,11 @@ def by_requested_method(iterate: Iterate) -> Solved:
         converges(iterate, policy_iteration(iterate, inexact=True))
         return proved(iterate, "policy-iteration")
     finished = converges(iterate, NAMED[method](iterate))
+    if not finished and iterate.ending is not None and method in ("value-iteration", "in-place"):
+        # From zero, a cheap loop puts off a huge cost for as many sweeps as it is cheaper. From below it cannot.
+        iterate.policy = iterate.ending.copy()
+        iterate.evaluate_policy()
+        finished = converges(iterate, NAMED[method](iterate))
     if iterate.high == np.inf:
         return Solved(iterate.values, iterate.policy, np.inf, method)
     return proved(iterate, method, refine=finished or method in ("policy-iteration", "linear-programming"))

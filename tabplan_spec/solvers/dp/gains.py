@@ -12,11 +12,10 @@ from tabplan_spec.core.arrays import Floats, Integers, Mask
 from tabplan_spec.core.progress import Progress
 from tabplan_spec.mdp.tables.reachability import Labels
 from tabplan_spec.solvers.dp import auto, bellman
-from tabplan_spec.solvers.dp.job import Job, is_enough, largest
+from tabplan_spec.solvers.dp.job import Job, allowed_error, largest
 from tabplan_spec.solvers.dp.rows import EPSILON, Rows, keeping
 
 _LEAST_DISCOUNT_RATE = 1e-13
-_CORRECTIONS = 4
 
 
 class Gains(NamedTuple):
@@ -40,32 +39,34 @@ def corrected_gains(rows: Rows, label: Labels, inside: Mask, job: Job) -> Iterat
     closely = replace(job, tolerance=job.tolerance / 256)
     for gains in narrowing_gains(rows, label, inside, closely):
         yield gains
-    for _ in range(2):  # the first relative values may be so far out that their own rounding is too wide
-        if _is_close(gains, job):
-            return
-        low, high = (_corrected(rows, label, inside, gains.relative, side, job) for side in (-1.0, 1.0))
-        yield (gains := low._replace(high=high.high, method=gains.method))
+    before = np.inf
+    while 0 < (missed := _missed(gains, job)) < before / 16:
+        low, high = (_corrected(rows, label, inside, gains, side, job) for side in (-1.0, 1.0))
+        gains, before = low._replace(high=high.high, method=gains.method), missed
+        yield gains
 
 
-def _corrected(rows: Rows, label: Labels, inside: Mask, change: Floats, side: float, job: Job) -> Gains:
-    """The gains with rounding taken to one `side`, from relative values that begin as `change`."""
+def _corrected(rows: Rows, label: Labels, inside: Mask, gains: Gains, side: float, job: Job) -> Gains:
+    """With rounding taken to one `side`. Each correction gains about as many digits as a float holds."""
     # Values are measured from each component's best state, so that those of the states near it stay small.
-    order = np.lexsort((change, label))
+    order = np.lexsort((gains.relative, label))
     best_state = order[np.searchsorted(label[order], label, "right") - 1]
-    relative, closely = np.zeros(rows.states), replace(job, tolerance=job.tolerance / 256, progress=None)
-    for _ in range(_CORRECTIONS):
-        change = change - change[best_state]
+    relative, before = np.zeros(rows.states), np.inf
+    closely = replace(job, tolerance=job.tolerance / 256, progress=None)
+    while True:
+        change = gains.relative - gains.relative[best_state]
         advantage, rounding = bellman.advantages(rows, change)
         rows, relative = rows.with_reward(advantage + side * rounding), relative + change
         gains = deque(narrowing_gains(rows, label, inside, closely), maxlen=1)[0]
-        change = gains.relative
-        if _is_close(gains, job):
-            break
-    return gains._replace(relative=relative + change)
+        if not 0 < (missed := _missed(gains, job)) < before / 16:
+            return gains._replace(relative=relative + gains.relative)
+        before = missed
 
 
-def _is_close(gains: Gains, job: Job) -> bool:
-    return is_enough(2 * (gains.high - gains.low), job.tolerance, gains.low)
+def _missed(gains: Gains, job: Job) -> float:
+    """The widest gap between two bounds that is not well within the tolerance."""
+    gaps = gains.high - gains.low
+    return float(gaps.max(initial=0.0, where=2 * gaps > allowed_error(job.tolerance, gains.low)))
 
 
 def narrowing_gains(rows: Rows, label: Labels, inside: Mask, job: Job) -> Iterator[Gains]:

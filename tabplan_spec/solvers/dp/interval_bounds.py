@@ -26,7 +26,7 @@ _ATTEMPTS = 4
 _CORRECTIONS = 4
 _LEAST_MARGIN = 1e-200
 _PLATEAU_HEIGHTS = (1e-11, 1e-13, 1e-15)
-"""Values that differ by no more than this share of the largest count as level. Each is tried in turn."""
+"""Values that differ by no more than this share of their size count as level. Each is tried in turn."""
 
 
 class _Error(NamedTuple):
@@ -56,16 +56,22 @@ def bracketed(iterate: Iterate, rough: Solved) -> Solved:
     return best
 
 
-def past_plateaus(iterate: Iterate, rough: Solved) -> Solved:
+def past_plateaus(iterate: Iterate, rough: Solved, *, state_by_state: bool = False) -> Solved:
     """For discount 1, where tied actions that pay nothing can wander for so long that no margin is small enough.
 
     From below, a slight cost for each step picks a policy that does not wander. From above, states of level values are
     merged: that lets a policy move among them at will, which can only raise the optimum, and ends the wandering.
+    Both "slight" and "level" are shares of the largest value or, `state_by_state`, of each state's own.
     """
 
+    def sizes(values: Floats) -> Floats:
+        return np.maximum(np.abs(values), 1.0) if state_by_state else np.full(len(values), largest(values))
+
     def from_below(values: Floats, policy: Integers, cost: float) -> tuple[Floats, Integers, bool]:
-        margin = max(cost * largest(values), _LEAST_MARGIN)
-        below = _error(iterate, _advantages(iterate.rows, values)[1], policy, -margin, corrections=1)
+        costs, rows = np.maximum(cost * sizes(values), _LEAST_MARGIN), _advantages(iterate.rows, values)[1]
+        margin = float(costs.min())
+        rows = rows.with_reward(rows.reward - (costs - margin)[rows.owner])
+        below = _error(iterate, rows, policy, -margin, _CORRECTIONS if np.ptp(costs) else 1)
         return values + below.amounts, below.policy, below.is_checked
 
     # The equations of a policy that wanders are close to singular, so the rough values may be far out.
@@ -73,14 +79,14 @@ def past_plateaus(iterate: Iterate, rough: Solved) -> Solved:
     for height in _PLATEAU_HEIGHTS:
         values, policy, is_checked = from_below(values, policy, height * 1e-4)
         if is_checked:
-            high = _above_with_plateaus_merged(iterate, values, height * largest(values))
+            high = _above_with_plateaus_merged(iterate, values, height * sizes(values))
             best = _better(best, values, np.zeros(len(values)), high, policy, iterate.job.tolerance)
         if is_enough(best.bounds, iterate.job.tolerance, best.values):
             break
     return best
 
 
-def _above_with_plateaus_merged(iterate: Iterate, values: Floats, height: float) -> Floats:
+def _above_with_plateaus_merged(iterate: Iterate, values: Floats, height: Floats) -> Floats:
     """No pair that is dropped pays anything or leaves its plateau, so none beats values that are level there."""
     label = _plateaus(iterate.rows, values, height)
     level = merge(iterate.rows, label, (iterate.rows.reward <= 0) & reachability.stays_in(iterate.rows, label), None)
@@ -93,15 +99,16 @@ def _above_with_plateaus_merged(iterate: Iterate, values: Floats, height: float)
     merged.values = highest
     merged.back_up()
     merged.make_policy_end()
-    above = _error(merged, _advantages(rows, highest)[0], merged.policy, max(height * 1e-9, _LEAST_MARGIN), 2)
+    margin, corrections = max(height.min() * 1e-9, _LEAST_MARGIN), _CORRECTIONS if np.ptp(height) else 2
+    above = _error(merged, _advantages(rows, highest)[0], merged.policy, margin, corrections)
     return highest[image] - values + above.amounts[image] if above.is_checked else np.full(len(values), np.inf)
 
 
-def _plateaus(rows: Rows, values: Floats, height: float) -> reachability.Labels:
+def _plateaus(rows: Rows, values: Floats, height: Floats) -> reachability.Labels:
     """The groups of states joined by free moves between level values. A terminal state is in none."""
     widths, live = np.diff(rows.first_outcome), ~rows.terminal
     rise = values[rows.next_state] - np.repeat(values[rows.owner], widths)
-    is_level = np.repeat(rows.reward == 0, widths) & (np.abs(rise) <= height) & live[rows.next_state]
+    is_level = np.repeat(rows.reward == 0, widths) & (np.abs(rise) <= height[rows.next_state]) & live[rows.next_state]
     return reachability.renumbered(reachability.joined_by(rows, is_level), live)
 
 

@@ -12,7 +12,7 @@ from tabplan_spec.jit.parallel import Threads
 from tabplan_spec.solvers.dp.linear import LinearSolver
 from tabplan_spec.solvers.dp.rows import EPSILON, Derived
 
-_HUGE = 1e3
+HUGE = 1e3
 RELATIVE_TOLERANCE = 1e-9
 
 
@@ -67,7 +67,7 @@ def largest(values: Floats) -> float:
 def allowed_error(tolerance: float, values: Floats) -> Floats:
     """Floats cannot hold a huge value to within a small tolerance, so there a share of its own size will do."""
     sizes = np.abs(values)
-    return np.where(sizes <= _HUGE, tolerance, np.fmax(tolerance, RELATIVE_TOLERANCE * sizes))
+    return np.where(sizes <= HUGE, tolerance, np.fmax(tolerance, RELATIVE_TOLERANCE * sizes))
 
 
 def is_enough(bounds: Floats | float, tolerance: float, values: Floats) -> bool:

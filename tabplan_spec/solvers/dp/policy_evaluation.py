@@ -19,9 +19,9 @@ from tabplan_spec.solvers.dp import elimination
 from tabplan_spec.solvers.dp.average import chain_gain
 from tabplan_spec.solvers.dp.chain import Chain, adopt
 from tabplan_spec.solvers.dp.decomposition import by_components
-from tabplan_spec.solvers.dp.gains import narrowing_gains
+from tabplan_spec.solvers.dp.gains import corrected_gains
 from tabplan_spec.solvers.dp.horizon import action_values_within
-from tabplan_spec.solvers.dp.job import Job, between, is_enough, largest, require
+from tabplan_spec.solvers.dp.job import Job, Solved, between, is_enough, largest, require
 from tabplan_spec.solvers.dp.linear import LinearSolver, transposed
 from tabplan_spec.solvers.dp.optimal import Criterion, check_request, within_range
 from tabplan_spec.solvers.dp.rows import EPSILON, Rows, keeping
@@ -133,6 +133,7 @@ def _for_ever(rows: Rows, policy: Floats, criterion: Criterion, must_end: bool, 
         job = replace(job, reward_error=EPSILON * np.diff(rows.first_pair).max() * largest(rows.reward[mixing]))
     if criterion == "average":
         gain, bias = chain_gain(chain, job)
+        gain = _past_mixing(gain, lambda each, its_job: chain_gain(each, its_job)[0], rows, policy, chain, job)
         return Evaluation(bias, gain.bounds, gain.values)
     endless = np.zeros(rows.states)
     if rows.discount < 1:
@@ -151,24 +152,32 @@ def _for_ever(rows: Rows, policy: Floats, criterion: Criterion, must_end: bool, 
 
 def _evaluated(rows: Rows, policy: Floats, chain: Rows, job: Job, endless: Floats) -> Evaluation:
     """The values of a policy's chain, which ends or is discounted."""
-    solved = by_components(chain, job)
-    if job.reward_error and not is_enough(solved.bounds, job.tolerance, solved.values):
-        # The rounding in a mix of huge rewards must count only in the states that come to it.
-        sizes = np.bincount(rows.owner, policy * np.abs(rows.reward), rows.states)[~chain.terminal]
-        error, exact = EPSILON * (np.diff(rows.first_pair).max() + 1) * sizes, replace(job, reward_error=0.0)
-        solved = between(*(by_components(chain.with_reward(chain.reward + each), exact) for each in (-error, error)))
-    solved = within_range(chain, None, solved)
+    solved = within_range(chain, None, _past_mixing(by_components(chain, job), by_components, rows, policy, chain, job))
     return Evaluation(solved.values + endless, solved.bounds)
+
+
+def _past_mixing(
+    solved: Solved, solve: Callable[[Rows, Job], Solved], rows: Rows, policy: Floats, chain: Rows, job: Job
+) -> Solved:
+    """The rounding in a mix of huge rewards must count only in the states that come to it."""
+    if not job.reward_error or is_enough(solved.bounds, job.tolerance, solved.values):
+        return solved
+    sizes = np.bincount(rows.owner, policy * np.abs(rows.reward), rows.states)[~chain.terminal]
+    error, exact = EPSILON * (np.diff(rows.first_pair).max() + 1) * sizes, replace(job, reward_error=0.0)
+    return between(*(solve(chain.with_reward(chain.reward + each), exact) for each in (-error, error)))
 
 
 def _endless_totals(chain: Rows, label: Labels, inside: Mask, pays: Mask, must_end: bool, job: Job) -> Floats:
     """The total of staying for ever in each closed class."""
     classes, of_pair, reward = label.max() + 1, label[chain.owner[inside]], chain.reward[inside]
-    gain, size = np.bincount(of_pair, reward, classes), np.bincount(of_pair, np.abs(reward), classes)
+    earned, lost = (np.bincount(of_pair, np.maximum(sign * reward, 0.0), classes) for sign in (1, -1))
+    # Only as much as the smaller of the two can cancel, so a penalty sets no scale.
+    gain, size = earned - lost, 2 * np.minimum(earned, lost)
+    if not must_end and size.any():
+        closely = replace(job, tolerance=CANCELS * size[size > 0].min() / 16)
+        gains = deque(corrected_gains(chain, label, inside, closely), maxlen=1)[0]
+        gain = np.where(size > 0, np.clip(0.0, gains.low, gains.high), gain)
     size = np.maximum(size, 1e-200 * (np.bincount(label[label >= 0], pays[label >= 0], classes) > 0))
-    if not must_end and (np.abs(gain) < size).any():
-        gains = deque(narrowing_gains(chain, label, inside, replace(job, tolerance=0.0)), maxlen=1)[0]
-        gain = np.where(np.abs(gain) < size, np.clip(0.0, gains.low, gains.high), gain)
     return np.array(
         [elimination.endless_total(*each, must_end) for each in zip(gain, CANCELS * size / 16, strict=True)]
     )

@@ -1,12 +1,13 @@
 """The stopping rule of the iterative methods, and computing a guaranteed error bound for their result."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
 from tabplan_spec.solvers.dp.interval_bounds import bracketed, past_plateaus
 from tabplan_spec.solvers.dp.iterate import Iterate
-from tabplan_spec.solvers.dp.job import Solved, is_enough
+from tabplan_spec.solvers.dp.job import HUGE, Solved, is_enough
 
 _CHEAP_OUTCOMES = 1_000_000
 
@@ -45,4 +46,6 @@ def _brackets(iterate: Iterate) -> list[Callable[[Iterate, Solved], Solved]]:
     """In the order to try them. Elimination copes with policies that wander; other linear solves are slow to fail."""
     if iterate.job.reward_error or not iterate.may_wander:
         return [bracketed]
-    return [bracketed, past_plateaus] if iterate.is_small else [past_plateaus, bracketed]
+    first: list[Callable[[Iterate, Solved], Solved]]
+    first = [bracketed, past_plateaus] if iterate.is_small else [past_plateaus, bracketed]
+    return [*first, partial(past_plateaus, state_by_state=True)] if iterate.size > HUGE else first

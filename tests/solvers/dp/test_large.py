@@ -96,6 +96,26 @@ def test_components_in_turn_agree_with_policy_iteration_on_the_whole(seed, rewar
         assert (np.abs(answer.values - other.values) <= answer.error_bounds + other.error_bounds).all()
 
 
+def test_a_penalty_blurs_no_plateau_of_free_steps():
+    """A slippery lake whose holes cost 1e20."""
+    rng, side, steps = np.random.default_rng(29), 16, [(1, 0), (0, 1), (-1, 0), (0, -1)]
+
+    def slide(cell, way):
+        return str(np.clip(np.add(cell, steps[way % 4]), 0, side - 1).tolist())
+
+    def moves_of(cell):
+        if rng.random() < 0.08 and sum(cell) > 2:
+            return {"fall": [(1, "end", -1e20)]}
+        return {way: [(p, slide(cell, way + turn), 0) for turn, p in enumerate([0.1, 0.8, 0.1])] for way in range(4)}
+
+    lake = {str(list(cell)): moves_of(cell) for cell in np.ndindex(side, side)}
+    table = table_of(lake | {"[0, 0]": {"win": [(1, "end", 1)]}, "end": {}}, discount=1, must_end=True)
+    answer = optimum(table)
+    earned = policy_values(table, pair_probabilities(table, answer.pair))
+    assert (np.abs(answer.values - earned.values) <= answer.error_bounds + earned.error_bounds).all()
+    assert answer.values[1] == pytest.approx(1, abs=1e-6)
+
+
 def reaching_a_goal(seed, sign, staying, **options):
     """Free moves around rings of many sizes, some of which lead on to later rings, to the goal or to a trap."""
     rng = np.random.default_rng(seed)

@@ -144,6 +144,26 @@ def test_a_penalty_does_not_make_a_cycle_seem_to_cancel(penalty, other):
     assert refusal(trading(0.9999)).code == "unbounded-value"
 
 
+@pytest.mark.parametrize("method", METHODS)
+def test_a_cheap_loop_cannot_put_off_a_huge_cost_for_ever(method):
+    table = table_of(sure(a={"wait": ("a", -1), "pay": ("T", -1e9)}, b={"go": ("T", -2), "x": ("a", 0)}), discount=1)
+    answer = optimum(table, method=method)
+    assert actions(table, answer) == ["pay", "go"] and answer.values == pytest.approx([-1e9, -2, 0], 1e-9, 1e-6)
+
+
+def test_a_random_policy_that_risks_a_penalty_once_keeps_its_gain():
+    table = table_of(sure(s={"cheat": ("a", -1e20), "go": ("a", 0)}, a={"x": ("a", 1), "y": ("a", 2)}), discount=1)
+    found = policy_values(table, np.full(4, 0.5), criterion="average")
+    assert found.gain == pytest.approx([1.5, 1.5, 0], abs=1e-6)
+
+
+def test_a_policy_that_never_ends_is_judged_by_its_gain_however_rare_its_penalty():
+    """The top of this queue is seen once in 1e24 steps, and so costs 1e-4 for each step."""
+    moves = {n: {"x": [(1e-6, n + 1, 1), (1 - 1e-6, 0, 1)]} for n in range(4)} | {4: {"x": [(1, 0, -1e20)]}}
+    table = table_of(moves | {f"end {n}": {} for n in range(200)}, discount=1)
+    assert policy_values(table, np.ones(5)).values[0] == np.inf
+
+
 def test_under_the_average_the_way_there_still_counts():
     table = table_of(sure(s={"dear": ("a", -9), "cheap": ("a", -1)}, a={"x": ("a", 2)}), discount=1)
     assert actions(table, optimum(table, criterion="average")) == ["cheap", "x"]
