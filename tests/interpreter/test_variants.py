@@ -179,3 +179,10 @@ def test_an_agent_that_was_saved_with_another_discount_still_opens(tmp_path, mon
         unchecked.setattr("tabplan_spec.interpreter.checks.compatibility._Checks.discount", lambda *_: [])
         tp.agent(spec, "a").train(episodes=1).save(tmp_path / "agent.zip")
     assert dict(tp.load_agent(tmp_path / "agent.zip").policy()) == {"s": "x"}
+
+
+@pytest.mark.parametrize("costs", [False, True])
+def test_a_saved_table_keeps_the_values_of_its_terminal_states(tmp_path, costs):
+    mdp = tp.Mdp.from_arrays([[[0, 1], [0, 1]]], [[1], [0]], discount=0.5, start=0, final_reward=[0, 10], costs=costs)
+    tp.agent({"preset": "dyna-q", "model": "given"}, mdp=mdp).save(tmp_path / "agent.zip")
+    assert list(tp.solve(tp.load_agent(tmp_path / "agent.zip").model()).values) == pytest.approx([6, 10])

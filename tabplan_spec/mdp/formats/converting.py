@@ -47,7 +47,7 @@ def convert(
     """Write the format that the extension names. Files appear whole or not at all."""
     suffix, files, notes = check_destination(path, overwrite), [], []
     table.check_paid_by_steps()
-    if table.terminal_values is not None:
+    if table.terminal_values is not None and suffix != ".npz":
         notes.append("Terminal states' values are encoded: each is paid, discounted, with the steps that lead there.")
     if table.horizon and suffix != ".npz" and (suffix not in _SPECS or np.any(table.final_reward)):
         table = unrolled(table, limits)

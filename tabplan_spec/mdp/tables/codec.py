@@ -12,6 +12,7 @@ from tabplan_spec.core.costs import negate_costs
 from tabplan_spec.core.limits import Limits
 from tabplan_spec.core.problems import Place
 from tabplan_spec.mdp.tables import Names, Space, Table, Variable
+from tabplan_spec.mdp.tables.reshaping import with_terminal_values
 from tabplan_spec.mdp.tables.transitions import Transitions, adds_up, from_rows, rows_of
 from tabplan_spec.spec.expressions.rounding import PROBABILITY_ROUNDING
 
@@ -59,6 +60,7 @@ def encode(table: Table, *, compressed: bool) -> tuple[Header, Arrays]:
             **vars(replace(rows, reward=table.shown(rows.reward))),
             "start": table.start,
             "final_reward": None if table.final_reward is None else table.shown(table.final_reward),
+            "terminal_values": None if table.terminal_values is None else table.shown(table.terminal_values),
             "counts": None if table.counts is None else table.counts[order],
             **{f"measure_{index}": amounts[order] for index, amounts in enumerate(table.measures.values())},
         }
@@ -89,8 +91,12 @@ class Decoder:
         layout = self._from_compressed_rows if self.compressed else self._from_outcome_rows
         table, final_reward = layout(next_state, probability, np.maximum(start, 0.0), fields), None
         if "final_reward" in self.arrays and table.horizon is not None:
-            amounts = self._numbers("final_reward", len(states))
-            final_reward = (amounts if self.compressed else table.shown(amounts)) * ~table.terminal
+            final_reward = self._rewards_by_state("final_reward", table) * ~table.terminal
+        if "terminal_values" in self.arrays:
+            # The rewards include them at the file's own discount, so only a change of discount is left to pay.
+            values = table.shown(self._rewards_by_state("terminal_values", table)) * table.terminal
+            repaid = with_terminal_values(replace(table, discount=table.discount - header.discount), values)
+            table = replace(repaid, discount=table.discount)
         pairs = table.pair_count
         return replace(
             table,
@@ -134,6 +140,10 @@ class Decoder:
 
     def _numbers(self, name: str, length: int | None) -> Floats:
         return np.ascontiguousarray(self.array(name, "iuf", (length,)), float)
+
+    def _rewards_by_state(self, name: str, table: Table) -> Floats:
+        amounts = self._numbers(name, table.state_count)
+        return amounts if self.compressed else table.shown(amounts)
 
     def _indices(self, name: str, length: int | None, count: int) -> Indices:
         return self._below(name, self.array(name, "iu", (length,)), count).astype(np.uint32)

@@ -71,6 +71,16 @@ def test_npz_holds_everything(tmp_path):
             assert repr(getattr(back, field)) == repr(getattr(table, field))
 
 
+@pytest.mark.parametrize("amount", ["reward", "cost"])
+@pytest.mark.parametrize(("discount", "expected"), [(0.5, 6), (0.9, 10), (0.25, 3.5)])
+def test_npz_keeps_terminal_values_under_any_discount(tmp_path, amount, discount, expected):
+    rows = [{"from": "a", "action": "go", "to": "won", amount: 1}]
+    mdp = {"kind": "table", "discount": 0.5, "start": "a", "terminal": {"won": 10}, "transitions": rows}
+    converting.convert(tp.Mdp.from_spec(tp.load({"tabplan": 1, "mdp": mdp})).table, tmp_path / "m.npz")
+    spec = tp.load({"tabplan": 1, "mdp": {"kind": "file", "path": "m.npz", "discount": discount}}, root=tmp_path)
+    assert list(tp.solve(spec).values) == pytest.approx([expected, 10])
+
+
 def test_drn_encodes_the_discount_for_any_tool(tmp_path):
     converting.convert(table_of({"s": {"wait here": [(1, "s", 2)]}}, discount=0.75), tmp_path / "m.drn")
     body = (tmp_path / "m.drn").read_text().split("@model\n")[1]
