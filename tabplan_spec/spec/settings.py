@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -14,6 +15,7 @@ from tabplan_spec.spec.mdps import MdpSpec
 from tabplan_spec.spec.mistakes import described, listed
 
 _SECTIONS = ("title", "description", "parameters", "mdp", "agents", "experiment", "solve")
+_NUMBERS_WITH_COMMAS = re.compile(r"-?[\d.]+(, ?-?[\d.]+)+")
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,11 @@ class Draft:
     def _with_setting(self, setting: Setting) -> Draft:
         """What is set is no longer swept, and one length of a run replaces another."""
         path = self.path_of(setting.name, setting.name_place)
+        is_a_number = path[0] == "parameters" and type(self.get(path)) in (int, float)
+        if is_a_number and isinstance(setting.value, str) and _NUMBERS_WITH_COMMAS.fullmatch(setting.value):
+            message = f"`{setting.name}` is a number, and {described(setting.value)} is not one"
+            hint = "write one number without commas; to try several, use `--sweep` or `experiment.sweep`"
+            raise setting.value_place.error("wrong-type", message, hint)
         spellings = {setting.name, setting.name.removeprefix("parameters."), ".".join(map(str, path))}
         draft = self.without(("experiment", "sweep"), *spellings)
         if path[0] == "experiment" and path[-1] in UNITS:

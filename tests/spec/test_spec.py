@@ -68,6 +68,12 @@ def test_a_setting_that_leads_nowhere_is_refused(name):
     assert [problem.code for problem in errors(ROBOT, settings={name: 1})] == ["unknown-setting"]
 
 
+@pytest.mark.parametrize("value", ["0.1,0.2", "0,4", "1, 2, 3"])
+def test_a_number_with_commas_points_to_sweeps(value):
+    [problem] = errors(ROBOT, settings={"alpha": value})
+    assert problem.code == "wrong-type" and "--sweep" in problem.hint
+
+
 def test_a_sweep_is_every_combination_and_a_setting_pins_one_axis():
     spec = tp.load(ROBOT, settings={"experiment.sweep": {"alpha": [0.1, 0.2], "mdp.discount": [0.5, "beta"]}})
     points = [(settings, point.mdp.transitions[1].p, point.discount) for settings, point in spec.points()]
