@@ -149,9 +149,8 @@ def from_the_command_line():
 
 
 def tables():
-    read_rules(tp.load(SPECS / "gambler.yaml")).table()
     for name, source in (("car-rental.yaml", SPECS / "car-rental.yaml"), ("two queues", MILLION)):
-        took, table = shortest(read_rules(tp.load(source)).table)
+        took, table = shortest(read_rules(tp.load(source)).table, tries=2)
         yield f"the table of {name}: {table.state_count:,} states, {len(table.next_state):,} outcomes", f"{took:.2f} s"
 
 
