@@ -60,7 +60,8 @@ def test_a_converted_file_has_the_same_value(tmp_path, name):
     (tmp_path / "rows.csv").write_text("from,action,to,p\ns,go,won,0.75\ns,go,lost,0.25\n")
     mdp = "{kind: file, path: rows.csv, discount: 0.5, start: s, terminal: {won: prize, lost: -4}}"
     (tmp_path / "game.yaml").write_text(f"tabplan: 1\nparameters: {{prize: 12}}\nmdp: {mdp}")
-    assert "Terminal states' values are encoded" in tabplan("convert", tmp_path / "game.yaml", tmp_path / name).output
+    output = tabplan("convert", tmp_path / "game.yaml", tmp_path / name).output
+    assert ("Terminal states' values are encoded" in output) == (name != "m.npz")
     assert tp.solve(tmp_path / name).start_value == approx(0.5 * (9 - 1))
 
 
